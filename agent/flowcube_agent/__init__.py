@@ -1,0 +1,1 @@
+"""Sources of traffic and counters, and the jobs that turn them into reports."""

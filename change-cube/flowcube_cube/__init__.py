@@ -1,0 +1,1 @@
+"""Applied state, the record of changes, and what is concluded from them."""

@@ -1,0 +1,1 @@
+"""flowcube: network telemetry from sketches."""

@@ -1,0 +1,3 @@
+from flowcube.main import run
+
+run()

@@ -1,0 +1,1 @@
+"""The report format, its way through Kafka into ClickHouse, and the queries that read it back."""

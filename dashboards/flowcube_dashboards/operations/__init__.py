@@ -1,0 +1,1 @@
+"""What the API offers, one module per subject. The command line calls the same functions."""

@@ -1,0 +1,1 @@
+"""Building, deploying and reading the P4 programs."""

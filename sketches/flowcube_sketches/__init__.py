@@ -1,0 +1,1 @@
+"""Sketches over NumPy arrays. Importing the package loads neither NumPy nor Numba."""
