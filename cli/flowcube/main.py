@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from flowcube import commands
+from flowcube import commands, output
 from flowcube_sketches.errors import FlowcubeError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
@@ -32,5 +32,5 @@ def run() -> None:
     try:
         app(prog_name="flowcube")
     except (FlowcubeError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        output.fail(str(error))
         sys.exit(1)
