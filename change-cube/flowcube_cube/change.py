@@ -1,0 +1,136 @@
+"""A change: one property of one entity, at one time and layer, with the changes that it depends on."""
+
+import hashlib
+import json
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
+
+Layer = Literal["application", "network", "device", "collection"]
+Origin = Literal["declared", "compiled", "observed"]
+ChangeClass = Literal["additive", "operational", "accuracy", "convertible", "breaking"]
+Kind = Literal[
+    "intent",
+    "profile",
+    "inventory",
+    "data_model",
+    "collection_model",
+    "job",
+    "program",
+    "schema",
+    "software",
+    "note",
+    "history",
+    "device",
+    "value",
+    "export",
+    "link",
+    "check",
+    "accuracy",
+    "alert",
+]
+
+LAYERS: dict[Kind, Layer] = {
+    "intent": "application",
+    "alert": "application",
+    "note": "application",
+    "inventory": "network",
+    "link": "network",
+    "check": "network",
+    "data_model": "device",
+    "value": "device",
+    "accuracy": "device",
+    "history": "device",
+    "profile": "collection",
+    "collection_model": "collection",
+    "job": "collection",
+    "program": "collection",
+    "schema": "collection",
+    "software": "collection",
+    "device": "collection",
+    "export": "collection",
+}
+
+ID_PATTERN = r"^[0-9a-f]{11}-[0-9a-f]{16}$"
+EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+def moment(seconds: float) -> datetime:
+    """Unix seconds as a UTC time."""
+    return EPOCH + timedelta(seconds=seconds)
+
+
+def milliseconds(time: datetime) -> int:
+    return (time - EPOCH) // timedelta(milliseconds=1)
+
+
+def id_milliseconds(change_id: str) -> int:
+    """An id starts with its change's time, so that looking it up reads one granule of the table."""
+    return int(change_id.partition("-")[0], 16)
+
+
+class Dependency(BaseModel):
+    """A link to an earlier change, and the grounds for it.
+
+    A *derivation* was computed from its cause. A *correlation* is physically related to it. Only inferred links
+    score below 1, and they are always correlations.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    cause: str
+    relation: Literal["derivation", "correlation"]
+    evidence: Literal["compiler", "version", "topology", "inferred"]
+    score: float = 1.0
+    detail: str = ""
+
+
+class Change(BaseModel):
+    """One row of the cube. Make new ones with `new_change`, which gives them their id and layer."""
+
+    model_config = ConfigDict(
+        frozen=True, validate_by_name=True, serialize_by_alias=True, json_schema_serialization_defaults_required=True
+    )
+
+    id: str
+    time: Annotated[AwareDatetime, AfterValidator(lambda time: time.astimezone(UTC))]
+    kind: Kind
+    entity: str
+    property: str
+    layer: Layer
+    origin: Origin
+    class_: ChangeClass = Field("operational", alias="class")
+    before: str | None = None
+    after: str | None = None
+    changeset: str = ""
+    actor: str = ""
+    reason: str = ""
+    intent: str = Field("", description="The intent whose series it concerns, if just one.")
+    device: str = ""
+    attributes: dict[str, str] = Field({}, description="The device's attributes at the time.")
+    version: str = Field("", description="The hash of the job that it made, or under which it was observed.")
+    dependencies: tuple[Dependency, ...] = ()
+
+    def summary(self) -> str:
+        """One line for a person."""
+        place = f" on {self.device}" if self.device and self.device not in self.entity else ""
+        values = " -> ".join(value for value in (self.before, self.after or "(none)") if value is not None)
+        return f"{self.kind.replace('_', ' ')} {self.entity}{place}: {self.property} {values}"
+
+
+def new_change(time: datetime, kind: Kind, entity: str, property: str, origin: Origin, **fields: Any) -> Change:
+    """A change whose id follows from what happened, so that recording it twice stores it once."""
+    stamp = milliseconds(time)
+    named = [fields.get(name) or "" for name in ("before", "after", "changeset", "intent", "device")]
+    digest = hashlib.blake2b(json.dumps([kind, entity, property, *named]).encode(), digest_size=8).hexdigest()
+    return Change(
+        id=f"{stamp:011x}-{digest}",
+        time=EPOCH + timedelta(milliseconds=stamp),
+        kind=kind,
+        entity=entity,
+        property=property,
+        layer=LAYERS[kind],
+        origin=origin,
+        **fields,
+    )
