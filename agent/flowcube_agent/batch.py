@@ -1,0 +1,85 @@
+"""A batch: decoded traffic as a NumPy table, the one form in which sources hand it to jobs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flowcube_collector.report import Sampling
+
+SECOND = 10**9
+
+ROW = np.dtype(
+    [
+        ("src_ip", "u1", (16,)),  # network order, IPv4 as IPv4-mapped
+        ("dst_ip", "u1", (16,)),
+        ("protocol", "u1"),
+        ("dscp", "u1"),
+        ("src_port", "u2"),
+        ("dst_port", "u2"),
+        ("vlan", "u2"),  # the outermost tag
+        ("time", "i8"),  # nanoseconds since 1970, never negative
+        ("packets", "u8"),
+        ("bytes", "u8"),
+        ("packet_size", "u4"),
+        ("tcp_flags", "u1"),
+        ("egress", "u1"),  # 1 if the device sent it; 0 if it received it, or if that is not known
+        ("skipped", "u1"),  # a Skip
+        ("fragment", "u1"),  # a Fragment
+        ("in_interface", "u4"),
+        ("out_interface", "u4"),
+        ("src_as", "u4"),
+        ("dst_as", "u4"),
+        ("transport", "u4"),  # where in its frame the header that `protocol` names starts
+        ("src_country", "u1", (2,)),  # two ASCII letters
+    ],
+    align=True,
+)
+"""One packet, or one sample or flow record that stands for `packets` packets and `bytes` bytes."""
+
+Rows: TypeAlias = NDArray[np.void]
+
+
+class Skip(IntEnum):
+    """Why a row is not counted. Reports spell the names in lower case. Such a row's `bytes` is its frame's length."""
+
+    NONE = 0
+    NOT_IP = 1
+    MALFORMED = 2
+    # From here on the frame may hold a sound IP packet, so it widens upper bounds.
+    CUT_SHORT = 3
+    TOO_MANY_HEADERS = 4
+    UNSUPPORTED_LINK_TYPE = 5
+
+
+class Fragment(IntEnum):
+    WHOLE = 0
+    FIRST = 1
+    LATER = 2
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows in any time order. They need to stay valid only during the call that is given them."""
+
+    rows: Rows
+    inner: Callable[[], Rows] | None = None
+    """Makes the same rows from the innermost header of each tunnel. Called only if a job asks for those."""
+    sampling: Sampling | None = None
+    overloaded: bool = False
+    """The source is falling behind, so sketches should do the least work that keeps their bounds."""
+
+
+def empty_rows(count: int) -> Rows:
+    """Rows of zeros, to be filled by column: `rows["dst_port"] = 443`."""
+    return np.zeros(count, ROW)
+
+
+def map_ipv4(addresses: NDArray[np.uint32]) -> NDArray[np.uint8]:
+    """IPv4 addresses, given as numbers, in the form of the address columns."""
+    words = np.zeros((len(addresses), 4), ">u4")
+    words[:, 2], words[:, 3] = 0xFFFF, addresses
+    return words.view(np.uint8)

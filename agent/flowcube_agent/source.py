@@ -1,0 +1,45 @@
+"""The interface between the agent and whatever observes traffic or counters for it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from threading import Event
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from flowcube_agent.batch import Batch
+    from flowcube_agent.tally import Tally
+    from flowcube_collector.payloads import Payload
+    from flowcube_intents.jobs import Job
+
+
+class Sink(Protocol):
+    """What a source hands its findings to. Any thread may call it. Times are Unix seconds."""
+
+    def feed(self, device: str, target: str, batch: Batch) -> None:
+        """Run rows through the device's jobs of that target. Each calling thread fills sketches of its own."""
+
+    def lose(self, device: str, target: str, reason: str, packets: int, size: int, start: float, end: float) -> None:
+        """Packets of at most `size` bytes each were missed between two times: count them, and widen upper bounds."""
+
+    def submit(self, job: Job, window: int, tally: Tally) -> None:
+        """Report a window that was counted elsewhere, as in a switch or in the kernel."""
+
+    def report(self, job: Job, window: int, payload: Payload, lost: Mapping[str, int] | None = None) -> None:
+        """Report a window whose payload is ready, such as a poll."""
+
+    def discard(self, device: str, reason: str, count: int = 1) -> None:
+        """Count input that belongs to no job's window, for the device's status and the metrics."""
+
+    def observe(self, device: str, facts: Mapping[str, str | None]) -> None:
+        """Set facts of the device's status. None removes one."""
+
+
+class Source(Protocol):
+    """Serves every job of one target, on any number of devices. It is built with its `Sink`, and starts nothing."""
+
+    def set_jobs(self, jobs: Sequence[Job]) -> None:
+        """Called before `run`, and from another thread whenever the jobs change."""
+
+    def run(self, stop: Event) -> None:
+        """Work until `stop` is set, then hand over what is still held. If it raises, it is called again later."""
