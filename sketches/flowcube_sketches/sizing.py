@@ -1,0 +1,70 @@
+"""How much memory an Elastic Sketch needs, and how it divides it. Plain arithmetic: this imports no NumPy."""
+
+import math
+
+from flowcube_sketches.errors import InputError
+
+MIN_MEMORY = 16 * 1024
+MAX_MEMORY = 1024**3
+
+SEATS = 15
+"""Keys in a bucket of the heavy part."""
+BATCH = 256
+"""Updates that are applied together."""
+LINE_BYTES = 66
+"""A line of the light part: 64 bytes of counters, their layout and a register that counts flows."""
+
+_BUCKETS_PER_SHARE = 0.12
+
+
+def bucket_bytes(key_bytes: int) -> int:
+    """Sixteen tags, counts and priors, and the keys that are too long to be their own tag."""
+    return 16 * (4 + 8 + 8) + (16 * _padded(key_bytes) if key_bytes > 4 else 0)
+
+
+def elastic_shape(memory: int, key_bytes: int) -> tuple[int, int]:
+    """The buckets and lines with which a sketch starts. Long keys get a larger share, since their seats cost more."""
+    tables = memory - _overhead(key_bytes)
+    buckets = max(1, int(tables * _heavy_share(key_bytes)) // bucket_bytes(key_bytes))
+    return buckets, (tables - buckets * bucket_bytes(key_bytes)) // LINE_BYTES
+
+
+def least_memory(key_bytes: int) -> int:
+    """The smallest sketch for such keys."""
+    return max(MIN_MEMORY, _whole_kib(_overhead(key_bytes) + 2 * bucket_bytes(key_bytes)))
+
+
+def elastic_memory(key_bytes: int, share: float, error: float, *, top: int = 0) -> int:
+    """Bytes with which flows above `share` of the total get `upper - lower <= error * lower`, and `top` keys a seat.
+
+    Bounds hold at any size. How tight they are depends on the traffic, so this is a fit to skewed traffic and not a
+    guarantee: each report states the accuracy that it reached.
+    """
+    if not (0 < share <= 1 and error > 0):
+        raise InputError(f"share must be in (0, 1] and error above 0, not {share} and {error}")
+    buckets = max(_BUCKETS_PER_SHARE / (share * math.sqrt(error) * 10), 4 * top / SEATS)
+    tables = buckets * bucket_bytes(key_bytes) / _heavy_share(key_bytes)
+    return max(least_memory(key_bytes), _whole_kib(tables + _overhead(key_bytes)))
+
+
+def elastic_error(key_bytes: int, share: float, memory: int) -> float:
+    """The inverse of `elastic_memory`: the error to expect in `memory` bytes."""
+    buckets, _ = elastic_shape(memory, key_bytes)
+    return (_BUCKETS_PER_SHARE / (share * buckets * 10)) ** 2
+
+
+def _heavy_share(key_bytes: int) -> float:
+    return 0.125 if key_bytes <= 4 else 0.5
+
+
+def _overhead(key_bytes: int) -> int:
+    """The updates that wait for a whole batch, and the hash's secret."""
+    return BATCH * (_padded(key_bytes) + 8) + 1024
+
+
+def _padded(key_bytes: int) -> int:
+    return -(-key_bytes // 4) * 4
+
+
+def _whole_kib(size: float) -> int:
+    return math.ceil(size / 1024) * 1024

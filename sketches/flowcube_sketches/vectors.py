@@ -1,0 +1,288 @@
+"""Short vectors of integers and unaligned words for kernels: all of the project's LLVM code.
+
+LLVM maps them to whatever the processor has (AVX-512, AVX2, NEON), with the same results everywhere. Operators work
+lane by lane, and an integer operand stands for a vector full of it. Arrays must be C-contiguous; an offset counts
+elements from the start, whatever the array's shape, and is checked only by the functions for bytes at the end.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+Vector = Any
+Intrinsic = Callable[..., Any]
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+
+
+class _VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self, element: Any, lanes: int) -> None:
+        self.element, self.lanes = element, lanes
+        super().__init__(f"Vector({element} x {lanes})")
+
+    @property
+    def llvm(self) -> Any:
+        return ir.VectorType(ir.IntType(getattr(self.element, "bitwidth", 1)), self.lanes)
+
+
+register_model(_VectorType)(lambda manager, vector: models.PrimitiveModel(manager, vector, vector.llvm))
+
+
+def _intrinsic(define: Intrinsic) -> Intrinsic:
+    declared: Intrinsic = intrinsic(prefer_literal=True)(define)
+    return declared
+
+
+def _splat(builder: Any, scalar: Any, lanes: int) -> Any:
+    single = builder.insert_element(ir.VectorType(scalar.type, lanes)(ir.Undefined), scalar, _I32(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(_I32, lanes)(None))
+
+
+def _operands(context: Any, builder: Any, kinds: Any, values: Any) -> tuple[Any, list[Any]]:
+    """The vector type among `kinds`, and all `values` as vectors of it."""
+    vector = next(kind for kind in kinds if isinstance(kind, _VectorType))
+    return vector, [
+        value if kind == vector else _splat(builder, context.cast(builder, value, kind, vector.element), vector.lanes)
+        for kind, value in zip(kinds, values, strict=True)
+    ]
+
+
+def _common(left: Any, right: Any) -> Any:
+    for vector, other in (left, right), (right, left):
+        if isinstance(vector, _VectorType) and (other == vector or isinstance(other, types.Integer)):
+            return vector
+    return None
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any) -> Any:
+    """Where the first two arguments, an array and an offset, point."""
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    offset = context.cast(builder, args[1], signature.args[1], types.int64)
+    return builder.bitcast(builder.gep(data, [offset]), pointee.as_pointer())
+
+
+def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    function = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, function, name), args)
+
+
+def _suffix(vector: Any) -> str:
+    return f"v{vector.count}i{vector.element.width}"
+
+
+def _binary(functions: list[Any], emit: Intrinsic, *, compares: bool = False) -> None:
+    def typer(left: Any, right: Any) -> Any:
+        vector = _common(left, right)
+        return _VectorType(types.boolean, vector.lanes) if vector and compares else vector
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, (left, right) = _operands(context, builder, signature.args, args)
+        return emit(builder, left, right, getattr(vector.element, "signed", False))
+
+    for function in functions:
+        type_callable(function)(lambda context: typer)
+        for kinds in (_VectorType, _VectorType), (_VectorType, types.Integer), (types.Integer, _VectorType):
+            lower_builtin(function, *kinds)(lower)
+
+
+def _plain(instruction: str) -> Intrinsic:
+    return lambda builder, left, right, signed: getattr(builder, instruction)(left, right)
+
+
+def _shift(instruction: str) -> Intrinsic:
+    """Shifts are logical, and one by the lane's width or more gives 0."""
+
+    def emit(builder: Any, value: Any, amount: Any, signed: bool) -> Any:
+        width = amount.type([amount.type.element.width] * amount.type.count)
+        shifted = getattr(builder, instruction)(value, amount)
+        return builder.select(builder.icmp_unsigned("<", amount, width), shifted, value.type(None))
+
+    return emit
+
+
+def _comparison(symbol: str) -> Intrinsic:
+    return lambda builder, a, b, signed: (builder.icmp_signed if signed else builder.icmp_unsigned)(symbol, a, b)
+
+
+def _extreme(name: str) -> Intrinsic:
+    return lambda builder, a, b, signed: _call(builder, f"llvm.{'us'[signed]}{name}.{_suffix(a.type)}", a.type, a, b)
+
+
+def minimum(left: Vector, right: Vector) -> Vector:
+    """The lesser of each pair of lanes."""
+    raise TypeError("only a kernel can call this")
+
+
+def maximum(left: Vector, right: Vector) -> Vector:
+    """The greater of each pair of lanes."""
+    raise TypeError("only a kernel can call this")
+
+
+_binary([minimum], _extreme("min"))
+_binary([maximum], _extreme("max"))
+_binary([operator.lshift, operator.ilshift], _shift("shl"))
+_binary([operator.rshift, operator.irshift], _shift("lshr"))
+for _name in "add", "sub", "mul", "and_", "or_", "xor":
+    _binary([getattr(operator, _name), getattr(operator, f"i{_name.rstrip('_')}")], _plain(_name))
+for _name, _symbol in {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items():
+    _binary([getattr(operator, _name)], _comparison(_symbol), compares=True)
+
+
+@_intrinsic
+def load(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
+    """`lanes` (a constant) elements of an array."""
+    vector = _VectorType(array.dtype, lanes.literal_value)
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args, vector.llvm), align=1)
+
+    return vector(array, offset, lanes), lower
+
+
+@_intrinsic
+def load_first(typing: Any, array: Any, offset: Any, count: Any, lanes: Any) -> Any:
+    """Like `load`, but only the first `count` lanes are read. The others are 0."""
+    vector = _VectorType(array.dtype, lanes.literal_value)
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        limit = _splat(builder, context.cast(builder, args[2], count, types.int32), vector.lanes)
+        wanted = builder.icmp_signed("<", limit.type(list(range(vector.lanes))), limit)
+        address = _address(context, builder, signature, args, vector.llvm)
+        name = f"llvm.masked.load.{_suffix(vector.llvm)}.p0"
+        return _call(builder, name, vector.llvm, address, _I32(1), wanted, vector.llvm(None))
+
+    return vector(array, offset, count, lanes), lower
+
+
+@_intrinsic
+def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
+    """Write a vector into an array of its element type."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args, vector.llvm), align=1)
+
+    return (types.void(array, offset, vector), lower) if array.dtype == vector.element and array.mutable else None
+
+
+@_intrinsic
+def convert(typing: Any, vector: Any, element: Any) -> Any:
+    """Each lane cut or zero-extended to another integer type, such as `np.uint64`."""
+    result = _VectorType(element.instance_type, vector.lanes)
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        widens = result.llvm.element.width > vector.llvm.element.width
+        return (builder.zext if widens else builder.trunc)(args[0], result.llvm)
+
+    return result(vector, element), lower
+
+
+@_intrinsic
+def where(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
+    """Lanes of `chosen` where a comparison held, and of `otherwise` elsewhere."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(args[0], *_operands(context, builder, signature.args[1:], args[1:])[1])
+
+    return _common(chosen, otherwise)(condition, chosen, otherwise), lower
+
+
+@_intrinsic
+def bits(typing: Any, condition: Any) -> Any:
+    """A comparison as an int64, with lane 0 in the lowest bit."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.zext(builder.bitcast(args[0], ir.IntType(condition.lanes)), _I64)
+
+    return types.int64(condition), lower
+
+
+def _reduction(unsigned: str, signed: str) -> Intrinsic:
+    def reduce(typing: Any, vector: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            name = f"llvm.vector.reduce.{signed if vector.element.signed else unsigned}.{_suffix(vector.llvm)}"
+            return _call(builder, name, vector.llvm.element, args[0])
+
+        return vector.element(vector), lower
+
+    return _intrinsic(reduce)
+
+
+least = _reduction("umin", "smin")
+greatest = _reduction("umax", "smax")
+lane_sum = _reduction("add", "add")
+
+
+def _bit_count(name: str, *flags: Any) -> Intrinsic:
+    def count(typing: Any, value: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return _call(builder, f"llvm.{name}.i64", _I64, context.cast(builder, args[0], value, types.uint64), *flags)
+
+        return types.int64(value), lower
+
+    return _intrinsic(count)
+
+
+# Of one 64-bit integer. Zero has 64 of either.
+trailing_zeros = _bit_count("cttz", cgutils.false_bit)
+leading_zeros = _bit_count("ctlz", cgutils.false_bit)
+
+
+@_intrinsic
+def prefetch(typing: Any, array: Any, offset: Any) -> Any:
+    """Start to bring an element into the cache. An offset out of range does no harm."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, signature, args, ir.IntType(8))
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
+
+    return types.void(array, offset), lower
+
+
+@_intrinsic
+def swap_bytes(typing: Any, value: Any) -> Any:
+    """An integer with its bytes reversed, at the width of its type."""
+    return value(value), lambda context, builder, signature, args: builder.bswap(args[0])
+
+
+def _checked_address(context: Any, builder: Any, signature: Any, args: Any, word: Any) -> Any:
+    size = context.make_array(signature.args[0])(context, builder, args[0]).nitems
+    offset = context.cast(builder, args[1], signature.args[1], types.int64)
+    starts = _call(builder, "llvm.usub.sat.i64", _I64, size, _I64(word.width // 8 - 1))
+    with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", offset, starts)):
+        context.call_conv.return_user_exc(builder, IndexError, ("offset is out of bounds",))
+    return _address(context, builder, signature, args, word)
+
+
+def _is_bytes(array: Any) -> bool:
+    return bool(array.dtype == types.uint8 and array.layout == "C")
+
+
+def _word_load(width: int) -> Intrinsic:
+    def load_word(typing: Any, array: Any, offset: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            address = _checked_address(context, builder, signature, args, ir.IntType(width))
+            return builder.zext(builder.load(address, align=1), _I64)
+
+        return (types.uint64(array, offset), lower) if _is_bytes(array) else None
+
+    return _intrinsic(load_word)
+
+
+# A little-endian word at any offset of a uint8 array, as a uint64. Out of range, they raise IndexError.
+load16 = _word_load(16)
+load32 = _word_load(32)
+load64 = _word_load(64)
+
+
+@_intrinsic
+def store64(typing: Any, array: Any, offset: Any, value: Any) -> Any:
+    """The inverse of `load64`."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        word = context.cast(builder, args[2], value, types.uint64)
+        builder.store(word, _checked_address(context, builder, signature, args, _I64), align=1)
+
+    return (types.void(array, offset, value), lower) if _is_bytes(array) and array.mutable else None
