@@ -22,11 +22,10 @@ ROW = np.dtype(
         ("dst_port", "u2"),
         ("vlan", "u2"),  # the outermost tag
         ("time", "i8"),  # nanoseconds since 1970, never negative
-        ("packets", "u8"),
-        ("bytes", "u8"),
+        ("packets", "i8"),
+        ("bytes", "i8"),
         ("packet_size", "u4"),
         ("tcp_flags", "u1"),
-        ("egress", "u1"),  # 1 if the device sent it; 0 if it received it, or if that is not known
         ("skipped", "u1"),  # a Skip
         ("fragment", "u1"),  # a Fragment
         ("in_interface", "u4"),
@@ -38,8 +37,9 @@ ROW = np.dtype(
     ],
     align=True,
 )
-"""One packet, or one sample or flow record that stands for `packets` packets and `bytes` bytes."""
+"""One packet, or one sample or flow record that stands for `packets` packets and `bytes` bytes, each below 2^47."""
 
+ROW_BYTES = ROW.itemsize
 Rows: TypeAlias = NDArray[np.void]
 
 
@@ -76,6 +76,11 @@ class Batch:
 def empty_rows(count: int) -> Rows:
     """Rows of zeros, to be filled by column: `rows["dst_port"] = 443`."""
     return np.zeros(count, ROW)
+
+
+def offset_of(column: str) -> int:
+    """Where a column starts in a row's bytes."""
+    return (ROW.fields or {})[column][1]
 
 
 def map_ipv4(addresses: NDArray[np.uint32]) -> NDArray[np.uint8]:

@@ -19,11 +19,20 @@ class Sink(Protocol):
     def feed(self, device: str, target: str, batch: Batch) -> None:
         """Run rows through the device's jobs of that target. Each calling thread fills sketches of its own."""
 
+    def watch(self, device: str, target: str, start: float, end: float) -> None:
+        """The source was listening between two times, so a window without traffic is a true zero and is reported."""
+
+    def gap(self, device: str, target: str, reason: str, count: int, start: float, end: float) -> None:
+        """`count` things of unknown size were missed between two times, so no upper bound holds there."""
+
     def lose(self, device: str, target: str, reason: str, packets: int, size: int, start: float, end: float) -> None:
         """Packets of at most `size` bytes each were missed between two times: count them, and widen upper bounds."""
 
-    def submit(self, job: Job, window: int, tally: Tally) -> None:
-        """Report a window that was counted elsewhere, as in a switch or in the kernel."""
+    def submit(self, job: Job, window: int, tally: Tally, *, stream: str | None = None, part: int | None = None) -> None:
+        """Report a window that was counted elsewhere, as in a switch, which may keep the report's identity too."""
+
+    def settle(self) -> bool:
+        """Make all that was reported so far durable. False if that is not possible now; it then stays queued."""
 
     def report(self, job: Job, window: int, payload: Payload, lost: Mapping[str, int] | None = None) -> None:
         """Report a window whose payload is ready, such as a poll."""

@@ -1,0 +1,71 @@
+"""Which version of each job counts the packets of each second."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from flowcube_intents.jobs import Job
+
+FOREVER = 2**62
+STRAGGLER_SECONDS = 60
+"""How long, beyond its source's lateness, a replaced version still takes the packets of its own time."""
+
+
+def lateness(job: Job) -> int:
+    """How many seconds after their time the job's rows may still arrive."""
+    return getattr(job.source, "lateness", 0)
+
+
+@dataclass(frozen=True)
+class Term:
+    """A job counts the packets whose time is from `since` up to, but not including, `until`."""
+
+    job: Job
+    since: int = 0
+    until: int = FOREVER
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The terms of one intent are in order and never overlap, so a packet is counted by one version at most."""
+
+    terms: dict[str, tuple[Term, ...]]
+
+    @classmethod
+    def of(cls, jobs: Sequence[Job]) -> "Schedule":
+        return cls({job.intent: (Term(job),) for job in jobs})
+
+    def wanted(self) -> list[Job]:
+        """The jobs that remain once every switch has happened."""
+        return [terms[-1].job for terms in self.terms.values() if terms[-1].until == FOREVER]
+
+    def running(self, now: float) -> list[Job]:
+        return [term.job for terms in self.terms.values() for term in terms if term.since <= now < term.until]
+
+    def switched(self, jobs: Sequence[Job], now: float) -> "Schedule":
+        """A new job starts at once. A changed or removed one ends at the next boundary of a window."""
+        wanted = {job.intent: job for job in jobs}
+        terms = {name: _switched(self.terms.get(name, ()), wanted.get(name), now) for name in {**self.terms, **wanted}}
+        return Schedule({name: kept for name, kept in terms.items() if kept})
+
+    def pruned(self, now: float) -> "Schedule":
+        """Without the terms that are long over. A packet of their time then goes to the version after them."""
+        pruned = {}
+        for name, terms in self.terms.items():
+            kept = [term for term in terms if now < term.until + lateness(term.job) + STRAGGLER_SECONDS]
+            if kept:
+                pruned[name] = terms if len(kept) == len(terms) else (replace(kept[0], since=0), *kept[1:])
+        return self if all(pruned.get(name) is terms for name, terms in self.terms.items()) else Schedule(pruned)
+
+
+def _switched(terms: tuple[Term, ...], job: Job | None, now: float) -> tuple[Term, ...]:
+    begun = [term for term in terms if term.since < now or term.since == 0]
+    if not begun or begun[-1].until < now:
+        return (*begun, Term(job, math.ceil(now))) if job else tuple(begun)
+    *past, current = begun
+    if job and job.hash == current.job.hash:
+        return (*past, replace(current, until=FOREVER))
+    # With windows of two lengths the shorter decides, and one window of the longer is partial.
+    step = min(current.job.every, job.every) if job else current.job.every
+    boundary = math.ceil(now / step) * step
+    return (*past, replace(current, until=boundary), *([Term(job, boundary)] if job else []))

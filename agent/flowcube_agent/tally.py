@@ -1,0 +1,44 @@
+"""A tally: all that was counted for one job in one window, before it becomes a report."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from flowcube_collector.report import Sampling
+
+
+@dataclass
+class Tally:
+    sketch: Any = None
+    """Whatever the job's measure reads: see `running.measures`. Its keys start with the packed key's bytes."""
+    packets: int = 0
+    bytes: int = 0
+    lost: Counter[str] = field(default_factory=Counter)
+    slack: int = 0
+    gap: bool = False
+    partial: bool = False
+    sampling: Sampling | None = None
+
+    def add_sampling(self, other: Sampling | None) -> None:
+        """A window is as coarse as the coarsest of its input."""
+        mine = self.sampling or other
+        if mine and other:
+            self.sampling = Sampling(
+                interval=max(mine.interval, other.interval),
+                quantum=max(mine.quantum, other.quantum),
+                unscaled=mine.unscaled or other.unscaled,
+            )
+
+    def absorb(self, other: "Tally") -> None:
+        """Add what another worker counted in the same window."""
+        if self.sketch is None or other.sketch is None:
+            self.sketch = other.sketch if self.sketch is None else self.sketch
+        else:
+            self.sketch = self.sketch.merge(other.sketch)
+        self.packets += other.packets
+        self.bytes += other.bytes
+        self.lost.update(other.lost)
+        self.slack += other.slack
+        self.gap |= other.gap
+        self.partial |= other.partial
+        self.add_sampling(other.sampling)
