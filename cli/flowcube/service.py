@@ -1,0 +1,31 @@
+"""What `serve` runs: the HTTP server and the roles beside it."""
+
+import sys
+from collections.abc import Callable, Mapping
+
+from flowcube.roles import Role, run_roles, until_signalled
+from flowcube_dashboards.installation import Installation
+from flowcube_dashboards.server import serving
+from flowcube_dashboards.tokens import token
+
+
+def standing_roles(installation: Installation, *, collector: bool = True, agent: bool = True) -> dict[str, Role]:
+    return {}
+
+
+def run_service(
+    installation: Installation,
+    roles: Mapping[str, Role],
+    host: str | None,
+    port: int | None,
+    on_ready: Callable[[str], object] | None = None,
+) -> None:
+    """Serve until a signal arrives. `on_ready` gets the address that signs an admin in."""
+    stop = until_signalled()
+    with serving(installation, host, port) as url:
+        sign_in = f"{url}/#token={token(installation, 'admin')}"
+        # A log file is no place for the token.
+        print(f"flowcube is at {sign_in if sys.stderr.isatty() else url}", file=sys.stderr, flush=True)
+        if on_ready:
+            on_ready(sign_in)
+        run_roles(roles, stop)

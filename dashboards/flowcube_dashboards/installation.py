@@ -1,0 +1,71 @@
+"""A workspace together with the services behind it. Each is imported and opened only when it is first used."""
+
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+
+from flowcube_dashboards.settings import Settings
+from flowcube_intents.loading import load
+from flowcube_sketches.errors import NotFoundError
+
+if TYPE_CHECKING:
+    from flowcube_collector.publisher import Publisher
+    from flowcube_collector.store import Store
+
+Service = TypeVar("Service")
+
+
+class _Once(Generic[Service]):
+    """Like `cached_property`, but threads that ask at the same moment share one opening."""
+
+    def __init__(self, opener: Callable[[Any], Service]) -> None:
+        self._opener = opener
+        self._guard = threading.Lock()
+
+    def __get__(self, installation: "Installation", owner: type) -> Service:
+        opened, name = vars(installation), self._opener.__name__
+        with self._guard:
+            if name not in opened:
+                opened[name] = self._opener(installation)
+        service: Service = opened[name]
+        return service
+
+
+class Installation:
+    """The first argument of every operation. Use it in a `with` block, which closes what was opened."""
+
+    def __init__(self, directory: Path) -> None:
+        if not (directory / "flowcube.yaml").is_file():
+            raise NotFoundError(
+                f"{directory.resolve()} is not a workspace: it has no flowcube.yaml. "
+                "Make one with `flowcube init DIR`, and choose it with `flowcube -C DIR`"
+            )
+        self.directory = directory
+        self.settings = load(Settings, directory / "flowcube.yaml")
+        self.private = directory / ".flowcube"
+        self.private.mkdir(mode=0o700, exist_ok=True)
+        self._opened = ExitStack()
+
+    @_Once
+    def store(self) -> "Store":
+        from flowcube_collector.store import Store
+
+        return self._opened.enter_context(closing(Store(self.settings.store, self.directory)))
+
+    def publisher(self) -> "Publisher":
+        """A new way for reports into the store: through Kafka if there is one, else straight to a collector."""
+        if self.settings.kafka:
+            from flowcube_collector.kafka import KafkaPublisher
+
+            return KafkaPublisher(self.settings.kafka, self.directory)
+        from flowcube_collector.collector import Collector
+
+        return Collector(self.store)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._opened.close()

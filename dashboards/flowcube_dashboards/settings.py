@@ -1,0 +1,53 @@
+"""`flowcube.yaml`: the sections of the other packages, and those that concern the HTTP server."""
+
+from typing import Annotated
+
+from pydantic import Field, HttpUrl, IPvAnyNetwork
+
+from flowcube_collector.settings import KafkaSettings, StoreSettings
+from flowcube_cube.settings import AlertSettings
+from flowcube_dashboards.operation import Role
+from flowcube_intents.model import Many, Model
+from flowcube_intents.secret import Secret
+
+
+class ServerTls(Model):
+    cert_file: str
+    key_file: str
+
+
+class Proxy(Model):
+    """A reverse proxy that signs users in. Everyone that it names may read."""
+
+    addresses: Many[IPvAnyNetwork]
+    header: str = "X-Forwarded-User"
+    admins: Many[str] = ()
+
+
+class ServerSettings(Model):
+    """Where `serve` listens and whom it answers."""
+
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] = 8470
+    names: Many[str] = ()
+    """Host names by which it is reached. Addresses and `localhost` always work."""
+    tls: ServerTls | None = None
+    tokens: dict[Role, Secret] = Field(default_factory=dict)
+    """A role without one gets a random token, kept in the workspace."""
+    proxy: Proxy | None = None
+
+
+class RemoteSettings(Model):
+    """The server on another machine that this workspace's commands and agent work with."""
+
+    url: HttpUrl
+    token: Secret
+    ca_file: str | None = None
+
+
+class Settings(Model):
+    store: StoreSettings = Field(default_factory=StoreSettings)
+    kafka: KafkaSettings | None = None
+    server: ServerSettings = Field(default_factory=ServerSettings)
+    remote: RemoteSettings | None = None
+    alerts: AlertSettings = Field(default_factory=AlertSettings)
