@@ -18,6 +18,7 @@ Hashes = NDArray[np.uint64]
 
 _PROCESS_SEED = secrets.randbits(64)
 _HALF = np.uint64(32)
+_ADDEND = MAX_KEY_BYTES // 4
 
 
 def checked_seed(seed: int | None) -> int:
@@ -27,7 +28,7 @@ def checked_seed(seed: int | None) -> int:
 
 def secret_of(seed: int) -> Hashes:
     """The multiplier of each word of a key, followed by a number to add."""
-    stream = hashlib.shake_128(seed.to_bytes(8, "little")).digest(8 * (MAX_KEY_BYTES // 4 + 1))
+    stream = hashlib.shake_128(seed.to_bytes(8, "little")).digest(8 * (_ADDEND + 1))
     return np.frombuffer(stream, np.uint64) | np.uint64(1)
 
 
@@ -46,22 +47,38 @@ def spread(hashed: np.uint64, size: int) -> np.uint64:
 
 
 @inline
+def hash_word(word: np.uint32, secret: Hashes) -> np.uint64:
+    """The hash of a key of up to four bytes."""
+    return mix(word * secret[0] + secret[_ADDEND])
+
+
+@inline
+def hash_row(words: Words, row: int, secret: Hashes) -> np.uint64:
+    """The hash of one key. `hash_rows` is faster for many."""
+    return mix(_multiplied(words, row, secret))
+
+
+@inline
 def hash_rows(words: Words, start: int, count: int, secret: Hashes, hashes: Hashes) -> None:
     """Hash `count` keys from row `start` on into `hashes[:count]`."""
-    width, first = words.shape[1], np.uint64(start)
-    if width == 1:
-        factor, offset = secret[0], secret[-1]
-        for row in range(np.uint64(count)):
-            hashes[row] = words.flat[first + np.uint64(row)] * factor + offset
+    if words.shape[1] == 1:
+        for row in range(count):
+            hashes[row] = hash_word(words.flat[np.uint64(start + row)], secret)
     else:
-        hashes[:count] = secret[-1]
-        for word in range(0, width, 16):
-            factors = load(secret, word, 16)
-            for row in range(count):
-                part = load_first(words, (start + row) * width + word, width - word, 16)
-                hashes[row] += lane_sum(convert(part, np.uint64) * factors)
-    for row in range(count):
-        hashes[row] = mix(hashes[row])
+        for row in range(count):
+            hashes[row] = _multiplied(words, start + row, secret)
+        for row in range(count):  # On its own, this loop becomes vector code.
+            hashes[row] = mix(hashes[row])
+
+
+@inline
+def _multiplied(words: Words, row: int, secret: Hashes) -> np.uint64:
+    width = words.shape[1]
+    products = convert(load_first(words, row * width, width, 16), np.uint64) * load(secret, 0, 16)
+    for word in range(16, width, 16):
+        part = load_first(words, row * width + word, width - word, 16)
+        products += convert(part, np.uint64) * load(secret, word, 16)
+    return np.uint64(lane_sum(products) + secret[_ADDEND])
 
 
 @kernel

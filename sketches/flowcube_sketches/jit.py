@@ -4,14 +4,20 @@ Kernels release the GIL and allocate nothing, so the caller passes in the arrays
 counting, which would otherwise cost more than the work of a packet. Integer division by zero gives 0, as in NumPy.
 """
 
+import platform
 from collections.abc import Callable
 from typing import Any, TypeVar, cast, overload
 
 import numba
+from llvmlite import binding
 
 from flowcube_sketches.kernel_cache import KernelCache, closure_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+if platform.machine() in ("x86_64", "AMD64"):
+    # LLVM would turn a minimum or a choice between two values back into a branch, which hashed data cannot predict.
+    binding.set_option("", "-x86-cmov-converter=false")
 
 
 @overload

@@ -60,7 +60,12 @@ class KernelCache:
 
     def _file(self, signature: Any, context: Any) -> Path:
         toolchain = sys.version, numba.__version__, np.__version__, context.codegen().magic_tuple()
-        settings = self._options, numba.config.BOUNDSCHECK, numba.config.OPT
+        settings = (
+            _file_digest(str(Path(__file__).with_name("jit.py"))),
+            self._options,
+            numba.config.BOUNDSCHECK,
+            numba.config.OPT,
+        )
         sources = list(_ingredients(self._function, set()))
         return self.cache_path / f"{self._function.__name__}-{_digest(toolchain, settings, signature, sources)}"
 

@@ -4,34 +4,39 @@ import math
 
 from flowcube_sketches.errors import InputError
 
-MIN_MEMORY = 16 * 1024
+MIN_MEMORY = 8 * 1024
 MAX_MEMORY = 1024**3
 
 SEATS = 15
 """Keys in a bucket of the heavy part."""
 BATCH = 256
 """Updates that are applied together."""
-LINE_BYTES = 66
-"""A line of the light part: 64 bytes of counters, their layout and a register that counts flows."""
+LINE_BYTES = 65
+"""A line of the light part: a cache line of counters, and the number of their layout."""
 
 _BUCKETS_PER_SHARE = 0.12
 
 
 def bucket_bytes(key_bytes: int) -> int:
-    """Sixteen tags, counts and priors, and the keys that are too long to be their own tag."""
-    return 16 * (4 + 8 + 8) + (16 * _padded(key_bytes) if key_bytes > 4 else 0)
+    """Sixteen tags, counts and priors, the keys that are too long to be their own tag, and the skipped weight."""
+    return 16 * (4 + 8 + 8) + (16 * _padded(key_bytes) if key_bytes > 4 else 0) + 8
 
 
-def elastic_shape(memory: int, key_bytes: int) -> tuple[int, int]:
-    """The buckets and lines with which a sketch starts. Long keys get a larger share, since their seats cost more."""
-    tables = memory - _overhead(key_bytes)
-    buckets = max(1, int(tables * _heavy_share(key_bytes)) // bucket_bytes(key_bytes))
-    return buckets, (tables - buckets * bucket_bytes(key_bytes)) // LINE_BYTES
+def register_count(memory: int) -> int:
+    """HyperLogLog registers, which count flows when the light part no longer can."""
+    return 1 << (memory // 128).bit_length() - 1
+
+
+def elastic_shape(memory: int, key_bytes: int, halvings: int = 0) -> tuple[int, int]:
+    """Buckets and lines. The heavy part grows by halving the light part, and takes all the memory that is left."""
+    tables = memory - _overhead(key_bytes) - register_count(memory)
+    lines = int(tables * (1 - _heavy_share(key_bytes))) // LINE_BYTES // 8 * 8 >> halvings  # Folds evenly by 8.
+    return (tables - lines * LINE_BYTES) // bucket_bytes(key_bytes), lines
 
 
 def least_memory(key_bytes: int) -> int:
     """The smallest sketch for such keys."""
-    return max(MIN_MEMORY, _whole_kib(_overhead(key_bytes) + 2 * bucket_bytes(key_bytes)))
+    return max(MIN_MEMORY, _whole_kib(_overhead(key_bytes) + 3 * bucket_bytes(key_bytes)))
 
 
 def elastic_memory(key_bytes: int, share: float, error: float, *, top: int = 0) -> int:
@@ -54,6 +59,7 @@ def elastic_error(key_bytes: int, share: float, memory: int) -> float:
 
 
 def _heavy_share(key_bytes: int) -> float:
+    """Long keys get a larger share, since their seats cost more."""
     return 0.125 if key_bytes <= 4 else 0.5
 
 

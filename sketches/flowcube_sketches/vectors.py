@@ -242,6 +242,25 @@ def prefetch(typing: Any, array: Any, offset: Any) -> Any:
 
 
 @_intrinsic
+def scratch(typing: Any, element: Any, length: Any) -> Any:
+    """An array of constant length on the stack, not zeroed. It ends with the function that asked for it."""
+    array = types.Array(element.instance_type, 1, "C")
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        item = context.get_data_type(array.dtype)
+        with builder.goto_entry_block():
+            data = builder.alloca(ir.ArrayType(item, length.literal_value))
+        data.align = 64
+        size = _I64(context.get_abi_sizeof(item))
+        result = context.make_array(array)(context, builder)
+        start, shape = builder.bitcast(data, item.as_pointer()), [_I64(length.literal_value)]
+        context.populate_array(result, data=start, shape=shape, strides=[size], itemsize=size, meminfo=None)
+        return result._getvalue()
+
+    return array(element, length), lower
+
+
+@_intrinsic
 def swap_bytes(typing: Any, value: Any) -> Any:
     """An integer with its bytes reversed, at the width of its type."""
     return value(value), lambda context, builder, signature, args: builder.bswap(args[0])
