@@ -20,7 +20,7 @@ from flowcube_sketches.framing import Frame, Serializable, pack, require_alike
 from flowcube_sketches.hashing import Hashes, checked_seed, hash_keys, secret_of
 from flowcube_sketches.sizing import MAX_MEMORY
 
-Parameters = dict[str, Any]
+_ARGUMENTS = ("key_dtype", "seed", "memory")
 
 
 class Sketch(Serializable):
@@ -39,6 +39,7 @@ class Sketch(Serializable):
         self.seed = checked_seed(seed)
         self.total = 0
         self._secret = secret_of(self.seed)
+        self._width = -(-self.key_dtype.itemsize // 4)
 
     @property
     def nbytes(self) -> int:
@@ -47,7 +48,7 @@ class Sketch(Serializable):
 
     def merge(self, other: Self) -> Self:
         """A new sketch of what both have seen. They must have been made with the same arguments."""
-        require_alike("merge", self, other, "key_dtype", "seed", "memory", *self._OPTIONS)
+        require_alike("merge", self, other, *_ARGUMENTS, *self._OPTIONS)
         total = checked_total(self.total + other.total)
         merged = self._merged(other)
         merged.total = total
@@ -55,7 +56,8 @@ class Sketch(Serializable):
 
     def to_bytes(self) -> bytes:
         """The whole state. It includes the seed, so keep it as secret as that."""
-        return pack(self._KIND, {**self._parameters(), "total": self.total}, *self._tables())
+        fields = {name: getattr(self, name) for name in (*_ARGUMENTS, *self._OPTIONS, "total")}
+        return pack(self._KIND, fields, *self._tables(), np.frombuffer(self._trailer(), np.uint8))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
@@ -77,19 +79,20 @@ class Sketch(Serializable):
     @abstractmethod
     def _merged(self, other: Self) -> Self: ...
 
-    def _parameters(self) -> Parameters:
-        return {name: getattr(self, name) for name in ("memory", "key_dtype", "seed", *self._OPTIONS)}
+    def _trailer(self) -> bytes:
+        """Bytes to store after the tables."""
+        return b""
 
     @classmethod
-    def _options(cls, frame: Frame) -> Parameters:
-        return {name: frame.dtype(name) if name.endswith("dtype") else frame.integer(name) for name in cls._OPTIONS}
+    def _options(cls, frame: Frame) -> dict[str, Any]:
+        return {}
 
     def _restore(self, frame: Frame) -> None:
         for table in self._tables():
             table[...] = frame.array(table.dtype.type, *table.shape)
 
     def _empty(self) -> Self:
-        return type(self)(**self._parameters())
+        return type(self)(**{name: getattr(self, name) for name in (*_ARGUMENTS, *self._OPTIONS)})
 
     def _hashes(self, words: Words) -> Hashes:
         return hash_keys(words, self._secret)

@@ -48,7 +48,7 @@ class DistinctSketch(Sketch):
         self._state = kernels.Tables(
             sample=aligned_zeros((buckets, SAMPLES_PER_BUCKET), np.uint32),
             taken=np.zeros(seats, np.uint8),
-            keys=np.zeros((seats, -(-self.key_dtype.itemsize // 4)), np.uint32),
+            keys=np.zeros((seats, self._width), np.uint32),
             hashes=np.zeros(seats, np.uint64),
             registers=aligned_zeros((seats, self.registers), np.uint8),
             missed=np.zeros(seats, np.int64),
@@ -115,6 +115,10 @@ class DistinctSketch(Sketch):
 
     def _tables(self) -> tuple[NDArray[Any], ...]:
         return self._state
+
+    @classmethod
+    def _options(cls, frame: Frame) -> dict[str, Any]:
+        return {"value_dtype": frame.dtype("value_dtype"), "registers": frame.integer("registers")}
 
     def _restore(self, frame: Frame) -> None:
         super()._restore(frame)
