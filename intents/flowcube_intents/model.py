@@ -1,4 +1,4 @@
-"""The base of everything that users write and the compiler makes: immutable, strict about keys, and hashed by content."""
+"""The base of what users write and the compiler makes: immutable, strict about keys, and hashed by content."""
 
 import difflib
 import hashlib
