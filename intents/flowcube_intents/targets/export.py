@@ -1,12 +1,16 @@
 """Traffic described by a router's sFlow, NetFlow or IPFIX exports."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, IPvAnyAddress
+from pydantic import AfterValidator, Field, IPvAnyAddress
 
 from flowcube_intents.data_model import Demand
+from flowcube_intents.model import Many
+from flowcube_intents.quantities import Duration
 from flowcube_intents.sketch_choice import Sketch, choose_sketch
 from flowcube_intents.targets.base import Collection, Source
+
+MAX_SAMPLING_RATE = 2**24
 
 
 class ExportCollection(Collection):
@@ -19,9 +23,15 @@ class ExportCollection(Collection):
 
 
 class ExportSource(Source):
-    address: IPvAnyAddress
-    sampling_rate: int | None = Field(default=None, ge=1)
+    address: Annotated[Many[IPvAnyAddress], AfterValidator(lambda found: tuple(sorted(set(found), key=str)))] = Field(
+        min_length=1, description="Where its datagrams come from."
+    )
+    sampling_rate: int | None = Field(
+        default=None, ge=1, le=MAX_SAMPLING_RATE, description="1 in N, for records whose rate it does not announce."
+    )
+    lateness: Duration = Field(
+        default=120, le=3600, description="How long after its start a flow is exported: active plus inactive timeout."
+    )
 
     def collect(self, demand: Demand) -> ExportCollection:
-        """Raises `InputError`, saying what would do, for what exports cannot answer."""
         return ExportCollection(sketch=choose_sketch(demand))
