@@ -1,0 +1,56 @@
+"""The source of device counters: polls every device as its windows end, many at a time."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from threading import Event
+from typing import cast
+
+from flowcube_agent.snmp.poller import DevicePoller
+from flowcube_agent.snmp.udp import UdpSession
+from flowcube_agent.source import Sink
+from flowcube_intents.jobs import Job
+from flowcube_intents.targets.poll import SnmpSource
+
+PARALLEL_POLLS = 256
+"""A thread mostly waits for its device. This many get through 1,000 dead devices in 16 s, on 256 sockets."""
+
+
+class PollSource:
+    """`directory` is the workspace, where files of secrets are looked for."""
+
+    def __init__(self, sink: Sink, directory: Path) -> None:
+        self._sink = sink
+        self._directory = directory
+        self._devices: dict[str, tuple[DevicePoller, list[Job]]] = {}
+
+    def set_jobs(self, jobs: Sequence[Job]) -> None:
+        by_device = defaultdict(list)
+        for job in jobs:
+            by_device[job.device].append(job)
+        pollers = {device: poller for device, (poller, _) in self._devices.items()}
+        self._devices = {
+            device: (pollers.get(device) or DevicePoller(device, self._sink), its_jobs)
+            for device, its_jobs in by_device.items()
+        }
+
+    def run(self, stop: Event) -> None:
+        running: dict[str, Future[None]] = {}
+        with ThreadPoolExecutor(PARALLEL_POLLS, thread_name_prefix="snmp") as pool:
+            while not stop.is_set():
+                for device in [device for device, poll in running.items() if poll.done()]:
+                    running.pop(device).result()
+                for device, (poller, jobs) in self._devices.items():
+                    if device not in running and poller.due(jobs, time.time()):
+                        running[device] = pool.submit(self._poll, poller, jobs, stop)
+                # Windows end on whole seconds.
+                stop.wait(1 - time.time() % 1)
+
+    def _poll(self, poller: DevicePoller, jobs: list[Job], stop: Event) -> None:
+        now = time.time()
+        if due := poller.due(jobs, now):
+            source = cast(SnmpSource, jobs[0].source)
+            session = UdpSession(source, self._directory, max(job.every for job in due), stop)
+            poller.poll(jobs, session, now)
