@@ -1,0 +1,107 @@
+"""What the decoders fill, and how it becomes batches."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+from math import ceil
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flowcube_agent.batch import Batch, Rows, empty_rows
+from flowcube_agent.exports.spreading import spread
+from flowcube_agent.frames import FRAME, Bytes, Frames, Index
+from flowcube_agent.parser import parse
+from flowcube_collector.report import Sampling
+from flowcube_sketches.jit import inline
+
+MAX_COUNT = 2**46
+"""The most bytes or packets in one record, after scaling: eleven minutes of 800 Gbit/s."""
+MAX_FRAME = 2**20
+
+MISHAPS = ("malformed", "absurd_count", "time_replaced", "time_clipped")
+SUMMARY = np.dtype(
+    [(name, "i8") for name in ("rows", "unscaled", *MISHAPS)]
+    + [(name, "f8") for name in ("least_rate", "greatest_rate", "quantum", "packets_owed", "bytes_owed")]
+)
+
+
+class Output(NamedTuple):
+    """A kernel appends to `rows`. `durations`, in milliseconds, and `frames` go with them."""
+
+    rows: Rows
+    cells: Bytes
+    """The rows as bytes."""
+    durations: NDArray[np.int64]
+    frames: Index
+    """Where the sampled start of a packet lies, for a row that the packet parser has yet to fill."""
+    summary: NDArray[np.void]
+    """One element."""
+
+
+def new_output(size: int, *, with_frames: bool) -> Output:
+    rows, summary = empty_rows(size), np.zeros(1, SUMMARY)
+    summary["least_rate"] = np.inf
+    return Output(rows, rows.view(np.uint8), np.zeros(size, np.int64), np.zeros(size * with_frames, FRAME), summary)
+
+
+@inline
+def scale(row: Any, packets: float, octets: float, rate: float, summary: Any) -> bool:
+    """Set a row's counts from those of its samples. A rate of 0 is not known. False if they are absurd."""
+    factor = rate or 1.0
+    if max(packets, octets) * factor > MAX_COUNT:
+        summary.absurd_count += 1
+        return False
+    size = octets / max(packets, 1.0)
+    row.packet_size = min(size, 2.0**32 - 1) if packets else 0.0
+    # Rounding each record alike would bias a rate such as 3 in 10, so the remainder goes to the next.
+    packets, octets = packets * factor + summary.packets_owed, octets * factor + summary.bytes_owed
+    row.packets, row.bytes = packets, octets
+    if factor != int(factor):
+        summary.packets_owed, summary.bytes_owed = packets - row.packets, octets - row.bytes
+    if rate:
+        summary.least_rate, summary.greatest_rate = min(summary.least_rate, rate), max(summary.greatest_rate, rate)
+        summary.quantum = max(summary.quantum, rate * size)
+    else:
+        summary.unscaled += 1
+    return True
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """`data` is the buffer that the output's frames lie in."""
+
+    data: Bytes
+    output: Output
+
+    def batches(self, step: int) -> Iterator[Batch]:
+        """Flows are cut at every multiple of `step` seconds, or not at all if it is 0."""
+        summary = self.output.summary[0]
+        if not (count := summary["rows"]):
+            return
+        rows, quantum, inner = self.output.rows[:count], summary["quantum"], None
+        if len(self.output.frames):
+            rows, inner = self._parsed(inner=False), cache(partial(self._parsed, inner=True))
+            quantum = max(quantum, rows["bytes"].max())
+        sampling = None
+        if summary["greatest_rate"] > 1 or summary["unscaled"]:
+            interval = max(1, ceil(summary["greatest_rate"]))
+            sampling = Sampling(interval=interval, quantum=ceil(quantum), unscaled=bool(summary["unscaled"]))
+        if step and not inner:
+            for earlier in spread(rows, self.output.durations, step * 1000):
+                yield Batch(earlier, sampling=sampling)
+        yield Batch(rows, inner, sampling)
+
+    def _parsed(self, inner: bool) -> Rows:
+        """The rows, with what their sampled headers say."""
+        count = self.output.summary[0]["rows"]
+        known, index = self.output.rows[:count], self.output.frames[:count]
+        rows = parse(Frames(self.data, index), inner)
+        rows["bytes"] = np.minimum(rows["bytes"], MAX_FRAME) * known["packets"]
+        for column in ("time", "packets", "in_interface", "out_interface", "src_as", "dst_as"):
+            rows[column] = known[column]
+        np.copyto(rows["vlan"], known["vlan"], where=rows["vlan"] == 0)
+        headless = np.flatnonzero(index["link"] == 0)
+        rows[headless] = known[headless]
+        return rows

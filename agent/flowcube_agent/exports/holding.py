@@ -1,0 +1,52 @@
+"""The bounded queue of sets that came before their template or their sampling rate."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+from flowcube_agent.exports.datagrams import SessionKey
+from flowcube_agent.exports.sets import Sets
+
+_OVERHEAD = 1024
+
+
+class Held(NamedTuple):
+    key: SessionKey
+    number: int
+    """The id of the sets' template."""
+    sets: Sets
+
+    @property
+    def size(self) -> int:
+        return _OVERHEAD + self.sets.data.nbytes + self.sets.table.nbytes + self.sets.datagrams.nbytes
+
+    @property
+    def arrived(self) -> int:
+        return int(self.sets.datagrams["arrived"][0])
+
+
+class Holding:
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._queue: deque[Held] = deque()
+        self._size = 0
+
+    def add(self, key: SessionKey, number: int, sets: Sets) -> None:
+        self._queue.append(Held(key, number, sets.rewritten(sets.bodies())))
+        self._size += self._queue[-1].size
+
+    def take(self, ready: Callable[[Held], bool]) -> list[Held]:
+        taken: list[Held] = []
+        kept: deque[Held] = deque()
+        for held in self._queue:
+            (taken if ready(held) else kept).append(held)
+        self._queue, self._size = kept, self._size - sum(held.size for held in taken)
+        return taken
+
+    def overdue(self, before: float) -> list[Held]:
+        """Take the oldest, until the rest arrived after a time and fit the limit."""
+        taken = []
+        while self._queue and (self._size > self._limit or self._queue[0].arrived < before):
+            taken.append(self._queue.popleft())
+            self._size -= taken[-1].size
+        return taken

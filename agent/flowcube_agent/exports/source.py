@@ -1,0 +1,152 @@
+"""The source of flow exports: listens on UDP, and gives each inventory device's datagrams to its jobs."""
+
+import math
+import select
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Event
+from typing import cast
+
+from flowcube_agent.batch import Batch
+from flowcube_agent.exports import knowledge
+from flowcube_agent.exports.datagrams import Datagrams, Version, pack_address
+from flowcube_agent.exports.exporter import LOSSES, Exporter
+from flowcube_agent.exports.receiver import Receiver, open_sockets
+from flowcube_agent.exports.strangers import Strangers
+from flowcube_agent.source import Sink
+from flowcube_intents.jobs import Job
+from flowcube_intents.model import digest
+from flowcube_intents.targets.export import ExportSource
+from flowcube_sketches.errors import LimitError, UnavailableError
+
+TARGET = "export"
+ROUND_SECONDS = 0.5
+"""Datagrams are decoded once a round is full or this old: each round has a cost per session."""
+PAUSE_SECONDS = 0.001
+"""Lets a few datagrams gather for each system call. Linux's default socket buffer lasts longer at 100,000 a second."""
+SILENCE_SECONDS = 60
+
+
+@dataclass
+class _Device:
+    name: str
+    exporter: Exporter
+    heard: float = 0.0
+    is_sflow: bool = False
+    announcements_saved: int = 0
+    facts: dict[str, str] = field(default_factory=dict)
+
+
+class ExportListener:
+    """`endpoints` are hosts and ports. Templates and rates are kept in `folder` over restarts."""
+
+    def __init__(self, sink: Sink, endpoints: Sequence[tuple[str, int]], folder: Path) -> None:
+        self._sink = sink
+        self._endpoints = endpoints
+        self._folder = folder
+        self._jobs: Sequence[Job] = ()
+        self._running: Sequence[Job] = ()
+        self._devices: dict[str, _Device] = {}
+        self._by_address: dict[bytes, _Device] = {}
+        self._strangers = Strangers(sink)
+        self._reviewed = 0.0
+
+    def set_jobs(self, jobs: Sequence[Job]) -> None:
+        self._jobs = jobs
+
+    def run(self, stop: Event) -> None:
+        while not self._endpoints and not stop.wait(1):
+            if self._jobs:
+                raise UnavailableError("devices export flows, but this agent listens for none; set agent.exports")
+        with ExitStack() as stack:
+            sockets = open_sockets(self._endpoints, stack)
+            receiver, waiting = Receiver(sockets), select.poll()
+            for each in sockets:
+                waiting.register(each, select.POLLIN)
+            while not stop.is_set():
+                deadline = time.monotonic() + ROUND_SECONDS
+                while not receiver.full and (left := deadline - time.monotonic()) > 0:
+                    if not receiver.receive(time.time_ns() // 10**6) and waiting.poll(left * 1000):
+                        time.sleep(PAUSE_SECONDS)
+                self._round(receiver)
+            # Senders do not stop when we do, so what still waits gets one round's time.
+            deadline = time.monotonic() + ROUND_SECONDS
+            while receiver.receive(time.time_ns() // 10**6) and time.monotonic() < deadline:
+                self._round(receiver)
+            self._round(receiver)
+        self.review(time.time(), final=True)
+
+    def _round(self, receiver: Receiver) -> None:
+        now = time.time()
+        self.read(receiver.take(), now)
+        if abs(now - self._reviewed) >= ROUND_SECONDS:
+            self.review(now, dropped=receiver.newly_dropped())
+
+    def read(self, datagrams: Datagrams, now: float) -> None:
+        """Count datagrams. With `review`, this is all of the source but its sockets and its clock."""
+        if self._running is not self._jobs:
+            self._configure(self._jobs, now)
+        for key, its_datagrams in datagrams.sessions():
+            if not (device := self._by_address.get(key.address)):
+                self._strangers.note(key, len(its_datagrams.index), now)
+                continue
+            if key.version != Version.NONE:
+                device.heard, device.is_sflow = now, key.version == Version.SFLOW
+            self._feed(device, device.exporter.read(key, its_datagrams, int(now * 1000)))
+
+    def review(self, now: float, dropped: int = 0, final: bool = False) -> None:
+        """Tell the sink what was lost and learned since the last review. `dropped` may be any device's datagrams."""
+        since, self._reviewed = min(self._reviewed or now, now), now
+        self._strangers.review(now, self._by_address)
+        for device in self._devices.values():
+            exporter = device.exporter
+            self._feed(device, exporter.expire(int(now * 1000), everything=final))
+            # A lost record may have belonged to any window that is still provisional.
+            lateness = 0 if device.is_sflow else exporter.lateness / 1000
+            for reason, count in exporter.discards.items():
+                if reason in LOSSES:
+                    self._sink.gap(device.name, TARGET, reason, count, since - lateness, now)
+                else:
+                    self._sink.discard(device.name, reason, count)
+            exporter.discards.clear()
+            if dropped:
+                self._sink.gap(device.name, TARGET, "socket_full", dropped, since - lateness, now)
+            if now - device.heard > max(SILENCE_SECONDS, lateness):
+                self._sink.gap(device.name, TARGET, "silent", 1, since - lateness, now)
+            self._publish(device, final)
+
+    def _feed(self, device: _Device, batches: Iterable[Batch]) -> None:
+        for batch in batches:
+            try:
+                self._sink.feed(device.name, TARGET, batch)
+            except LimitError:
+                device.exporter.discards["absurd_count"] += len(batch.rows)
+
+    def _publish(self, device: _Device, final: bool) -> None:
+        exporter = device.exporter
+        if (facts := exporter.facts.current()) != device.facts:
+            self._sink.observe(device.name, facts)
+            device.facts = facts
+        if device.announcements_saved != exporter.facts.announcements or (final and device.announcements_saved):
+            knowledge.save(self._file(device.name), exporter.known)
+            device.announcements_saved = exporter.facts.announcements
+
+    def _file(self, device: str) -> Path:
+        return self._folder / f"{digest(device)}.templates"
+
+    def _configure(self, jobs: Sequence[Job], now: float) -> None:
+        by_device = defaultdict(list)
+        for job in jobs:
+            by_device[job.device].append(job)
+        self._running, self._by_address, before, self._devices = jobs, {}, self._devices, {}
+        for name, its_jobs in by_device.items():
+            device = before.get(name) or _Device(name, Exporter(knowledge.load(self._file(name))), heard=now)
+            source, exporter = cast(ExportSource, its_jobs[0].source), device.exporter
+            exporter.sampling_rate, exporter.lateness = source.sampling_rate or 0, source.lateness * 1000
+            exporter.step = math.gcd(*(job.every for job in its_jobs))
+            self._devices[name] = device
+            self._by_address |= {pack_address(address): device for address in source.address}

@@ -1,0 +1,93 @@
+"""Where in time a flow's bytes are placed."""
+
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from flowcube_agent.exports.exporter import Exporter
+from tests.support.exports import FLOW, NOW, UPTIME, described, flow, ipfix, netflow5, options, read
+
+START, END = NOW - 35, NOW - 6
+EVEN = {-40: 500, -30: 1000, -20: 1000, -10: 500}
+"""Thirty packets of 100 bytes, one a second from START to END."""
+
+
+def live(step=10):
+    exporter = Exporter()
+    exporter.step, exporter.lateness = step, 120_000
+    return exporter
+
+
+def by_window(result):
+    windows = Counter()
+    for time, octets in zip(result["time"], result["bytes"], strict=True):
+        windows[time // 10**10 * 10 - NOW] += octets
+    return windows
+
+
+def ntp(seconds):
+    return (seconds + 2_208_988_800) % 2**32 << 32
+
+
+@pytest.mark.parametrize(
+    ("fields", "values"),
+    [
+        ([(150, 4), (151, 4)], [START, END]),
+        ([(152, 8), (153, 8)], [START * 1000, END * 1000]),
+        ([(154, 8), (155, 8)], [ntp(START), ntp(END)]),
+        ([(156, 8), (157, 8)], [ntp(START), ntp(END)]),
+        ([(158, 4), (159, 4)], [35_000_000, 6_000_000]),
+        ([(150, 4), (161, 4)], [START, 29_000]),
+        ([(151, 4), (162, 4)], [END, 29_000_000]),
+        ([(22, 4), (21, 4), (160, 8)], [65_000, 94_000, (NOW - 100) * 1000]),
+    ],
+)
+@pytest.mark.parametrize("clock_error", [0, 7200])
+def test_each_way_of_giving_times(fields, values, clock_error):
+    datagram = ipfix(described([*FLOW, *fields], [*flow(3000, 30), *values]))
+    windows = by_window(read(live(), datagram, now=NOW + clock_error))
+    assert windows == {window + clock_error: octets for window, octets in EVEN.items()}
+
+
+def test_a_boot_time_from_options():
+    boot = options([(149, 4), (160, 8)], [0, (NOW - 100) * 1000])
+    flows = described([*FLOW, (22, 4), (21, 4)], [*flow(3000, 30), 65_000, 94_000])
+    assert by_window(read(live(), ipfix(boot, flows))) == EVEN
+
+
+@pytest.mark.parametrize("uptime", [UPTIME, 1000, 20_000])
+def test_uptime_wraps(uptime):
+    exporter, first, last = live(), (uptime - 35_000) % 2**32, (uptime - 6000) % 2**32
+    assert by_window(read(exporter, netflow5(flow(3000, 30), uptime=uptime, first=first, last=last))) == EVEN
+    assert not exporter.discards
+
+
+@pytest.mark.parametrize(("start", "end"), [(0, 0), (0, NOW), (NOW, NOW + 3600), (NOW + 1, NOW)])
+def test_absurd_times_are_replaced_and_counted(start, end):
+    exporter = live()
+    result = read(exporter, ipfix(described([*FLOW, (150, 4), (151, 4)], [*flow(), start, end])))
+    assert by_window(result) == {0: 1000}
+    assert exporter.discards == {"time_replaced": 1}
+
+
+def test_nothing_is_placed_before_the_lateness():
+    exporter = live()
+    windows = by_window(read(exporter, netflow5(flow(1_200_000, 12_000), first=UPTIME - 1_800_000, last=UPTIME - 1)))
+    assert sorted(windows) == list(range(-120, 0, 10))
+    assert all(octets == pytest.approx(100_000, rel=0.01) for octets in windows.values())
+    assert exporter.discards == {"time_clipped": 1}
+
+
+@given(
+    st.lists(st.tuples(st.integers(1, 2**32 - 1), st.integers(0, 2**32 - 1)), min_size=1, max_size=30),
+    st.integers(0, 120_000),
+    st.sampled_from([1, 7, 60]),
+)
+def test_spreading_keeps_totals_exact(counts, duration, step):
+    result = read(live(step), *[netflow5(*(flow(*each) for each in counts), first=UPTIME - duration)] * 8)
+    assert sum(result["bytes"]) == 8 * sum(octets for octets, _ in counts)
+    assert sum(result["packets"]) == 8 * sum(packets for _, packets in counts)
+    assert min(result["bytes"]) >= 0
+    assert (NOW * 1000 - duration) * 10**6 <= min(result["time"]) <= max(result["time"]) <= NOW * 10**9
