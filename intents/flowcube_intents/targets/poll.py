@@ -38,7 +38,7 @@ class PollCollection(Collection):
 class SnmpSource(Source):
     """Version 2c takes a `community`. Version 3 takes a `user`, and its passwords."""
 
-    address: str = Field(pattern=r"^[\w.:%-]{1,253}$", description="An IP address or a host name.")
+    address: str = Field(pattern=r"^[A-Za-z0-9_.:%-]+$", max_length=253, description="An IP address or a host name.")
     port: int = Field(default=161, ge=1, le=65535)
     community: Secret | None = None
     user: str | None = Field(default=None, min_length=1, max_length=32)
