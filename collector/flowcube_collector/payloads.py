@@ -1,6 +1,6 @@
 """What a report says about its window: one type for each kind of measure.
 
-`keys` is always the rows of a key array laid end to end (`array.tobytes()`), in the layout that the report's `key`
+`keys` is always the rows of a key array laid end to end (`array.tobytes()`), in the `Layout` that the report's `key`
 names. Every array beside it has one element per key.
 """
 
@@ -57,25 +57,17 @@ class HeavyChanges(_Payload, tag="changes"):
 
 
 class DistinctPerKey(_Payload, tag="distinct"):
-    """The keys with the most distinct values. `registers` holds one equally long row per key, end to end.
-
-    `lower` and `upper` are a statistical interval. `floor` is about the most that an unlisted key has.
-    """
+    """The fields of a `registers.DistinctKeys`. `registers` holds one equally long row per key, end to end."""
 
     keys: bytes
-    lower: Counts
-    estimate: Counts
-    upper: Counts
     registers: bytes
-    floor: Count = 0
+    missed: Counts
+    floor: Count
 
 
 class Cardinality(_Payload, tag="cardinality"):
-    """How many distinct keys there were, with a statistical interval and the registers that merge."""
+    """The registers from which the number of distinct keys is read."""
 
-    lower: float
-    estimate: float
-    upper: float
     registers: bytes
 
 
@@ -146,3 +138,7 @@ Payload = (
     | Counters
     | DeviceStatus
 )
+
+
+def kind_of(payload: Payload) -> str:
+    return str(payload.__struct_config__.tag)

@@ -8,11 +8,13 @@ from flowcube_collector.payloads import Count, Payload
 
 STATUS_INTENT = "_status"
 """The intent name under which devices send `DeviceStatus`."""
+END_OF_TIME = 221_845_392_000
+"""The year 9000, which leaves room to round any time up to a step."""
 
 Name = Annotated[str, Meta(min_length=1, max_length=255)]
 Label = Annotated[str, Meta(max_length=255)]
-Time = Annotated[int, Meta(ge=0, le=253_370_764_800)]
-"""Whole Unix seconds, before the year 9999."""
+Time = Annotated[int, Meta(ge=0, lt=END_OF_TIME)]
+"""Whole Unix seconds."""
 Seconds = Annotated[int, Meta(ge=1, le=2**32 - 1)]
 
 
@@ -93,3 +95,8 @@ class Report(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def identity(self) -> tuple[str, str, str, int, int]:
         return self.intent, self.device, self.stream, self.window, self.part
+
+    @property
+    def total(self) -> int:
+        """The window's traffic in what the payload counts."""
+        return self.packets if self.unit == "packets" else self.bytes

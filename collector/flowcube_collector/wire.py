@@ -1,11 +1,14 @@
 """Reports as bytes: a magic number, the format's version, and zstd-compressed MessagePack."""
 
 import sys
+from collections.abc import Callable
 from typing import Any, get_args
 
 import msgspec
 import numpy as np
 
+from flowcube_collector.checks import check
+from flowcube_collector.payloads import Payload
 from flowcube_collector.report import Report
 from flowcube_sketches.errors import InputError, LimitError
 
@@ -36,7 +39,8 @@ def _array_from_bytes(annotation: Any, data: Any) -> object:
 
 
 pack = msgspec.msgpack.Encoder(enc_hook=_array_to_bytes).encode
-_reports = msgspec.msgpack.Decoder(Report, dec_hook=_array_from_bytes)
+unpack_report = msgspec.msgpack.Decoder(Report, dec_hook=_array_from_bytes).decode
+unpack_payload: Callable[[bytes], Payload] = msgspec.msgpack.Decoder(Payload, dec_hook=_array_from_bytes).decode
 
 
 def encode(report: Report) -> bytes:
@@ -66,6 +70,8 @@ def decode(message: bytes) -> Report:
             raise LimitError(f"the report expands to more than the limit of {MAX_REPORT_BYTES:,} bytes")
         if not decompressor.eof:
             raise InputError("the report is cut short")
-        return _reports.decode(body)
+        report = unpack_report(body)
     except (zstd.ZstdError, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"the report is damaged: {error}") from error
+    check(report)
+    return report

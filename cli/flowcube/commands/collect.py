@@ -1,0 +1,46 @@
+"""`flowcube collect`."""
+
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from flowcube_sketches.errors import InputError, UnavailableError
+
+app = typer.Typer()
+
+
+@app.command()
+def collect(
+    context: typer.Context,
+    metrics_port: Annotated[int | None, typer.Option(min=1, max=65535, help="Serve Prometheus metrics here.")] = None,
+    metrics_host: Annotated[
+        str, typer.Option(help="The address for metrics, which need no credentials.")
+    ] = "127.0.0.1",
+) -> None:
+    """Store the reports that arrive through Kafka. Run several to share the work."""
+    from prometheus_client import start_http_server
+
+    from flowcube.roles import Role, run_roles, until_signalled
+    from flowcube_collector.consumer import GroupMember
+    from flowcube_collector.upkeep import Upkeep
+    from flowcube_dashboards.installation import Installation
+
+    with Installation(context.obj) as installation:
+        if not (kafka := installation.settings.kafka):
+            raise InputError(
+                "flowcube.yaml has no kafka section, so there is nothing to collect from; "
+                "add `kafka: {brokers: HOST:9092}`, or use `flowcube serve`, which needs no Kafka"
+            )
+        stop = until_signalled()
+        if metrics_port:
+            start_http_server(metrics_port, metrics_host)
+        # A server may be down for now, but a secret that is missing or a store that is taken will stay so.
+        with suppress(UnavailableError):
+            _ = installation.store
+        member = GroupMember(kafka, installation.directory)
+        roles: dict[str, Role] = {
+            "collector": lambda stop: member.run(installation.store, stop),
+            "upkeep": lambda stop: Upkeep(installation.store).run(stop, in_charge=lambda: member.leads),
+        }
+        run_roles(roles, stop)

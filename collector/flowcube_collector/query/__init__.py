@@ -1,0 +1,1 @@
+"""Questions about a range of time, answered from reports and rollups."""

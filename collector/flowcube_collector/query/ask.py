@@ -1,0 +1,66 @@
+"""Answering a question, whatever the kind of measure."""
+
+from collections.abc import Callable
+
+from flowcube_collector.extents import extents
+from flowcube_collector.query import listed, means, merged
+from flowcube_collector.query.frame import Frame, frame_of, meanings, seconds_of
+from flowcube_collector.query.models import Answer, Meaning, Question
+from flowcube_collector.store import Store
+from flowcube_intents.model import suggestion
+from flowcube_sketches.errors import InputError, NotFoundError
+
+_READERS: dict[str, Callable[[Frame, float], Answer]] = {
+    "top": listed.listed_keys,
+    "flows": listed.listed_keys,
+    "totals": listed.totals,
+    "status": listed.totals,
+    "sketch": merged.any_flow,
+    "distinct": merged.distinct_per_key,
+    "cardinality": merged.cardinality,
+    "entropy": means.entropy,
+    "distribution": means.distribution,
+    "changes": means.heavy_changes,
+    "counters": means.counters,
+}
+_GROUPED = ("top", "flows")
+_FILTERED = (*_GROUPED, "sketch", "distinct", "changes", "counters")
+
+
+def ask(store: Store, question: Question, now: float) -> Answer:
+    """An intent with nothing stored in the range gets an answer without a `meaning`."""
+    frame, others = locate(store, question)
+    if frame is None:
+        return Answer(intent=question.intent)
+    kind = frame.meaning.kind
+    if question.per and kind not in _GROUPED:
+        raise InputError(f"{question.intent} measures {kind}, which cannot be grouped afterwards; only top keys can")
+    if question.where and kind not in _FILTERED:
+        raise InputError(
+            f"{question.intent} measures {kind}, which lists no keys to filter; put a filter in the intent"
+        )
+    answer = _READERS[kind](frame, now)
+    answer.other_meanings = others
+    return answer
+
+
+def locate(store: Store, question: Question) -> tuple[Frame | None, list[Meaning]]:
+    """The frame of the meaning that is asked for, and the other meanings in the range."""
+    start, end = seconds_of(question.start, question.end)
+    stored = extents(store, question.intent)
+    devices = dict.fromkeys(extent.device for extent in stored)
+    for device in question.device if stored else ():
+        if device not in devices:
+            raise NotFoundError(f"{question.intent} has no report from {device[:60]!r}; {suggestion(device, devices)}")
+    known = dict.fromkeys(extent.meaning for extent in stored)
+    if stored and question.meaning and question.meaning not in known:
+        raise NotFoundError(f"{question.intent} has no such meaning; {suggestion(question.meaning, known)}")
+
+    wanted = set(question.device or devices)
+    inside = [e for e in stored if e.device in wanted and any(a < end and start < b for _, a, b in e.jobs)]
+    found = meanings(inside, start, end)
+    chosen = next((meaning for meaning in found if question.meaning in (None, meaning.meaning)), None)
+    others = [meaning for meaning in found if meaning is not chosen]
+    if chosen is None:
+        return None, others
+    return frame_of(store, question, chosen, [extent for extent in inside if extent.meaning == chosen.meaning]), others

@@ -1,0 +1,166 @@
+"""Building rollups. They are computed again whenever their reports change, never incremented, so a replay is harmless."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from prometheus_client import Counter
+
+from flowcube_collector import cover, rows
+from flowcube_collector.cover import Buckets, Cover, Ledger
+from flowcube_collector.extents import extents
+from flowcube_collector.merging import AGGREGATES, EXCESS, merge
+from flowcube_collector.store import Store
+
+WORTHWHILE = 2000
+"""A bucket whose reports cost less than this gets no rollup."""
+CHUNK_COST = 1_500_000
+"""About how many keys one statement merges."""
+PER_DEVICE_KINDS = ("counters", "status")
+"""These are never merged across devices."""
+
+BUILT = Counter("flowcube_collector_rollups", "Buckets rolled up")
+
+_GROUP = "bucket, owner, meaning"
+_HEAD = {**AGGREGATES, "stored_at": "min(stored_at)", "jobs": "arraySort(groupUniqArrayArray(jobs))"}
+_PLACE = ("window", "device", "meaning")
+
+
+def roll_up(store: Store, intent: str, now: float) -> int:
+    """Build the intent's rollups that are missing or stale, and return how many buckets that was.
+
+    Any number of processes may do this at once, and any may be killed at any point.
+    """
+    stored = extents(store, intent)
+    if not stored:
+        return 0
+    kinds = {extent.meaning: extent.kind for extent in stored}
+    keys = max(cover.ROLLUP_KEYS, *(extent.widest for extent in stored))
+    closed = min(now, max(extent.end - extent.every for extent in stored))
+    built = 0
+    for merged in (False,) if set(kinds.values()) <= set(PER_DEVICE_KINDS) else (True, False):
+        ledger = Ledger(store, intent, merged)
+        if ledger.cost < cover.CHEAP:
+            break
+        rollup_cost = keys if merged else keys * len(stored)
+        for level, span in enumerate(ledger.spans):
+            buckets = ledger.buckets(span)
+            due = _due(ledger, span, buckets) & (buckets.window + span <= closed)
+            costs = np.minimum(buckets.cost, rollup_cost * span // ledger.spans[level - 1]) if level else buckets.cost
+            for chunk in _chunks(due, costs):
+                children = ledger.cover(ledger.spans[:level], rollup_cost, np.repeat(chunk, buckets.minutes))
+                build = _Build(store, intent, span, merged, children)
+                if in_sql := [meaning for meaning, kind in kinds.items() if kind not in rows.MERGED_KINDS]:
+                    build.in_sql(in_sql, keys)
+                for meaning in kinds.keys() - in_sql:
+                    build.in_python(meaning, kinds[meaning])
+                seals = zip(buckets.window[chunk].tolist(), buckets.signature[chunk].tolist(), strict=True)
+                place = {"intent": intent, "merged": merged, "span": span}
+                store.insert(
+                    "seals", [place | {"window": window, "signature": signature} for window, signature in seals]
+                )
+                ledger.note_sealed(span, buckets.signature[chunk])
+            built += int(due.sum())
+    BUILT.inc(built)
+    return built
+
+
+def discard_rollups(store: Store, intent: str, where: str) -> None:
+    """Remove the rollups that meet a condition. Their seals go first, so that no query counts on them."""
+    where = f"intent = {{intent:String}} AND {where}"
+    parameters = {"intent": intent}
+    for span, first, last in store.rows(
+        f"SELECT span, min(window), max(window) FROM rollups WHERE {where} GROUP BY span", parameters
+    ):
+        doomed = f"intent = {{intent:String}} AND span = {span} AND window BETWEEN {first} AND {last}"
+        store.delete("seals", doomed, parameters)
+        store.delete("rollups", doomed, parameters)
+
+
+def _due(ledger: Ledger, span: int, buckets: Buckets) -> NDArray[np.bool_]:
+    """The buckets that lack a current rollup and would gain from one: with a single child, none does."""
+    children = buckets.reports.astype(np.int64)
+    if span > cover.MINUTE:
+        finer = ledger.buckets(cover.SPANS[cover.SPANS.index(span) - 1])
+        children = np.unique(finer.window // span, return_counts=True)[1]
+    return (children > 1) & (buckets.cost >= WORTHWHILE) & ~ledger.sealed(span, buckets)
+
+
+def _chunks(due: NDArray[np.bool_], costs: NDArray[np.uint64]) -> Iterator[NDArray[np.bool_]]:
+    numbers = np.cumsum(costs * due) // CHUNK_COST
+    return (due & (numbers == number) for number in np.unique(numbers[due]))
+
+
+@dataclass(frozen=True)
+class _Build:
+    """The rollups of some buckets of one span."""
+
+    store: Store
+    intent: str
+    span: int
+    merged: bool
+    children: Cover
+
+    def in_sql(self, meanings: list[str], keys: int) -> None:
+        """Each rollup keeps the `keys` keys with the highest upper bounds."""
+        where = "meaning IN {meanings:Array(String)}"
+        # A key that was cut has no more excess than the least that was kept, so the floor rises by that much.
+        values = self._values | {
+            "floor": f"all_floor + if(length(kept) = {keys}, greatest(arrayMin(excesses), 0), 0)",
+            "keys": "kept",
+            "lowers": "kept_lowers",
+            "lifts": "kept_lifts",
+            "margins": "arrayMap((excess, lower) -> excess + all_floor - lower, excesses, kept_lowers)",
+        }
+        self.store.execute(
+            f"""
+            INSERT INTO rollups ({", ".join(values)})
+            SELECT {", ".join(values.values())}
+            FROM ({self._heads(_HEAD, where)}) AS heads
+            LEFT JOIN (
+                SELECT
+                    {_GROUP}, groupArray(key) AS kept, groupArray(all_lower) AS kept_lowers,
+                    groupArray(all_lift) AS kept_lifts, groupArray(excess) AS excesses
+                FROM (
+                    SELECT {self._group}, key, sum(lower) AS all_lower, sum(lift) AS all_lift, sum({EXCESS}) AS excess
+                    FROM {self.children.sql([*_PLACE, "floor", "keys", "lowers", "lifts", "margins"], where)}
+                    ARRAY JOIN keys AS key, lowers AS lower, lifts AS lift, margins AS margin
+                    GROUP BY {_GROUP}, key
+                    ORDER BY excess DESC
+                    LIMIT {keys} BY {_GROUP}
+                )
+                GROUP BY {_GROUP}
+            ) AS listed USING ({_GROUP})
+            SETTINGS max_execution_time = 0
+            """,
+            {"intent": self.intent, "meanings": meanings},
+        )
+
+    def in_python(self, meaning: str, kind: str) -> None:
+        """ClickHouse merges and encodes all columns but the payloads."""
+        heads = self._heads(_HEAD | {"payloads": "groupArrayArray(payloads)"}, "meaning = {meaning:String}")
+        found = self.store.rows(
+            f"SELECT formatRow('RowBinary', {', '.join(self._values.values())}) AS head, all_payloads FROM ({heads})",
+            {"intent": self.intent, "meaning": meaning},
+            binary=("head", "all_payloads"),
+        )
+        if found:
+            packed = b"".join(head + rows.strings(merge(kind, parts)) for head, parts in found)
+            self.store.insert_packed("rollups", [*self._values, "payloads"], packed)
+
+    @property
+    def _group(self) -> str:
+        owner = "''" if self.merged else "toString(device)"
+        return f"intDiv(window, {self.span}) * {self.span} AS bucket, {owner} AS owner, meaning"
+
+    @property
+    def _values(self) -> dict[str, str]:
+        place = {"window": "bucket", "device": "owner", "meaning": "meaning"}
+        return {"intent": "{intent:String}", "span": f"toUInt32({self.span})"} | place | {n: f"all_{n}" for n in _HEAD}
+
+    def _heads(self, aggregates: dict[str, str], where: str) -> str:
+        merged = ", ".join(f"{sql} AS all_{name}" for name, sql in aggregates.items())
+        return (
+            f"SELECT {self._group}, {merged} FROM {self.children.sql([*_PLACE, *aggregates], where)} GROUP BY {_GROUP}"
+        )

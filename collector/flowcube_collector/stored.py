@@ -1,0 +1,98 @@
+"""Stored reports, read back as they were sent."""
+
+import json
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace as changed
+
+from flowcube_collector import payloads, rows, wire
+from flowcube_collector.report import END_OF_TIME, Report
+from flowcube_collector.rollups import discard_rollups
+from flowcube_collector.store import Parameters, Store
+
+FEED_PATIENCE = 60 * 10**9
+"""The feed finds a batch that becomes visible up to this many nanoseconds after a later one."""
+
+
+def select(
+    store: Store, where: str, parameters: Parameters, tail: str = "ORDER BY window, device, part"
+) -> list[Report]:
+    """The reports that meet an SQL condition."""
+    found = store.rows(
+        "SELECT header, kind, floor, arrayStringConcat(keys) AS listed, lowers, lifts, margins, payloads[1] AS payload "
+        f"FROM reports FINAL WHERE {where} {tail}",
+        parameters,
+        binary=("header", "listed", "payload"),
+    )
+    return [changed(wire.unpack_report(header), payload=_payload(*columns)) for header, *columns in found]
+
+
+def _payload(
+    kind: str, floor: int, keys: bytes, lowers: Any, lifts: Any, margins: Any, packed: bytes
+) -> payloads.Payload:
+    if packed:
+        return wire.unpack_payload(packed)
+    lower = np.array(lowers, np.uint64)
+    estimate, upper = lower + np.array(lifts, np.uint64), lower + np.array(margins, np.uint64)
+    if kind == "flows":
+        return payloads.NamedFlows(keys=keys, lower=lower, estimate=estimate, upper=upper)
+    return payloads.TopKeys(keys=keys, lower=lower, estimate=estimate, upper=upper, floor=floor)
+
+
+def reports(
+    store: Store, intent: str, devices: Sequence[str] = (), start: int = 0, end: int = END_OF_TIME
+) -> list[Report]:
+    """An intent's reports whose windows start in a range, oldest first. No `devices` means all."""
+    where = "intent = {intent:String} AND window >= {start:Int64} AND window < {end:Int64}"
+    if devices:
+        where += " AND device IN {devices:Array(String)}"
+    return select(store, where, {"intent": intent, "devices": list(devices), "start": start, "end": end})
+
+
+def reports_since(store: Store, cursor: str = "", limit: int = 10_000) -> tuple[list[Report], str]:
+    """Reports stored since the call that returned `cursor`, in the order of their batches, and the next cursor.
+
+    The empty cursor starts at the beginning. A batch is never split, so there may be more than `limit` reports. A
+    report that is stored again is delivered again.
+    """
+    # Concurrent inserts become visible out of order, so the cursor lists the recent batches that it has seen.
+    horizon, seen = json.loads(cursor or "[0, {}]")
+    batches = store.rows(
+        "SELECT batch, count() FROM reports WHERE batch > {horizon:UInt64} GROUP BY batch ORDER BY batch "
+        "LIMIT {batches:UInt64}",
+        {"horizon": horizon, "batches": len(seen) + limit},
+    )
+    fresh, room = [], limit
+    for batch, size in batches:
+        if size > seen.get(str(batch), 0) and room > 0:
+            fresh.append(batch)
+            seen[str(batch)] = size
+            room -= size
+    if not fresh:
+        return [], cursor
+    found = select(store, "batch IN {batches:Array(UInt64)}", {"batches": fresh}, "ORDER BY batch, window, part")
+    horizon = max(horizon, fresh[-1] - FEED_PATIENCE)
+    return found, json.dumps([horizon, {batch: size for batch, size in seen.items() if int(batch) > horizon}])
+
+
+def stream_contents(store: Store, device: str, stream: str) -> list[tuple[str, str, int, int]]:
+    """The intent, job, window and part of each stored report of one stream, such as a capture."""
+    return store.rows(
+        "SELECT DISTINCT intent, job, window, part FROM reports WHERE device = {device:String} AND stream = {stream:String}",
+        {"device": device, "stream": stream},
+    )
+
+
+def replace(store: Store, corrected: Iterable[Report], now: float) -> None:
+    """Put reports in the place of those with their identities, for good: a replay does not bring the old ones back."""
+    by_intent: dict[str, list[Report]] = {}
+    for report in corrected:
+        by_intent.setdefault(report.intent, []).append(wire.decode(wire.encode(report)))
+    for intent, group in by_intent.items():
+        windows = [report.window for report in group]
+        discard_rollups(store, intent, f"window <= {max(windows)} AND window + span > {min(windows)}")
+        revision = time.time_ns()
+        store.insert_packed("reports", rows.COLUMNS, b"".join(rows.to_row(r, int(now), revision) for r in group))

@@ -1,0 +1,95 @@
+"""What was measured: results over a range, and what the store holds."""
+
+import time
+from typing import Annotated
+
+from pydantic import AwareDatetime, Field
+
+from flowcube_collector import catalog, stored
+from flowcube_collector.query.ask import ask
+from flowcube_collector.query.completion import complete
+from flowcube_collector.query.models import Answer, Described, Question, Text
+from flowcube_dashboards.installation import Installation
+from flowcube_dashboards.operation import operation
+
+
+class Typing(Described):
+    intent: Text
+    field: Text
+    """A field of the intent's key, or `device`."""
+    typed: Text = ""
+    start: AwareDatetime | None = None
+    end: AwareDatetime | None = None
+    device: Annotated[list[Text], Field(max_length=1000)] = []
+    where: Annotated[list[Text], Field(max_length=32)] = []
+    limit: Annotated[int, Field(ge=1, le=1000)] = 20
+
+
+class Completions(Described):
+    values: list[str]
+
+
+class StoredRequest(Described):
+    pass
+
+
+class StoredIntents(Described):
+    intents: list[catalog.StoredIntent]
+
+
+class Stream(Described):
+    device: Text
+    stream: Text
+
+
+class StoredReport(Described):
+    intent: str
+    job: str
+    window: int
+    part: int
+
+
+class StreamContents(Described):
+    reports: list[StoredReport]
+
+
+class DeadLettersRequest(Described):
+    limit: Annotated[int, Field(ge=1, le=1000)] = 20
+
+
+class DeadLetters(Described):
+    total: int
+    latest: list[catalog.DeadLetter]
+
+
+@operation("GET", "/api/traffic")
+def traffic(installation: Installation, request: Question) -> Answer:
+    """An intent's results over a range, with their bounds, and on request their series."""
+    return ask(installation.store, request, time.time())
+
+
+@operation("GET", "/api/traffic/values")
+def traffic_values(installation: Installation, request: Typing) -> Completions:
+    """The largest values of a key field, or the devices, that contain the typed text."""
+    question = Question(**request.model_dump(exclude={"field", "typed"}))
+    return Completions(values=complete(installation.store, question, request.field, request.typed, time.time()))
+
+
+@operation("GET", "/api/traffic/stored")
+def stored_intents(installation: Installation, request: StoredRequest) -> StoredIntents:
+    """Every intent that has reports: its extent, meanings, devices and latest accuracy."""
+    return StoredIntents(intents=catalog.stored_intents(installation.store))
+
+
+@operation("GET", "/api/reports/stream", "agent")
+def stream_contents(installation: Installation, request: Stream) -> StreamContents:
+    """The reports that are stored of one capture, or of one run of an agent."""
+    found = stored.stream_contents(installation.store, request.device, request.stream)
+    return StreamContents(reports=[StoredReport(intent=i, job=j, window=w, part=p) for i, j, w, p in found])
+
+
+@operation("GET", "/api/reports/dead-letters")
+def dead_letters(installation: Installation, request: DeadLettersRequest) -> DeadLetters:
+    """Messages that collectors could not read and set aside."""
+    total, latest = catalog.dead_letters(installation.store, request.limit)
+    return DeadLetters(total=total, latest=latest)

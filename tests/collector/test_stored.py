@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+
+from flowcube_collector import payloads, stored, wire
+from flowcube_collector.collector import Collector
+from flowcube_collector.report import Accuracy, Sampling
+from flowcube_sketches.errors import InputError
+from tests.support.reports import NOW, START, pack_keys, put, report, top_report
+
+ONE, PORT = np.ones(1, np.uint64), pack_keys(("dst_port",), [443])
+EVERY_KIND = [
+    payloads.Totals(),
+    payloads.TopKeys(keys=PORT, lower=ONE, estimate=2 * ONE, upper=3 * ONE, floor=4),
+    payloads.TopKeys(keys=b"", lower=ONE[:0], estimate=ONE[:0], upper=ONE[:0], floor=0),
+    payloads.NamedFlows(keys=PORT, lower=ONE, estimate=ONE, upper=ONE),
+    payloads.HeavyChanges(keys=PORT, before=9 * ONE, after=ONE, lower=np.array([-9]), upper=np.array([-7])),
+    payloads.DistinctPerKey(keys=PORT, registers=bytes(range(16)), missed=ONE, floor=2),
+    payloads.Cardinality(registers=bytes(range(16))),
+    payloads.Entropy(lower=1.0, estimate=1.5, upper=2.0),
+    payloads.Distribution(sizes=ONE, flows=np.array([2.5])),
+    payloads.Sketch(data=b"\xff\x00"),
+    payloads.Counters(readings=[payloads.Reading("cpu", "it's \\ \n", "7", "", 30.0, 7.0)], vendor="acme"),
+    payloads.DeviceStatus(jobs={"talkers": "j1"}, version="1", facts={"os_version": "4.10"}),
+]
+
+
+def test_every_kind_of_report_comes_back_as_it_was_sent(store):
+    fields = {"key": ("dst_port",), "bytes": 100, "lost": {"not_ip": 3}, "sampling": Sampling(interval=8, quantum=99)}
+    sent = [
+        report(payload, START + 10 * n, accuracy=Accuracy(target=0.02, reached=float("inf")), **fields)
+        for n, payload in enumerate(EVERY_KIND)
+    ]
+    put(store, sent)
+    assert list(map(wire.encode, stored.reports(store, "talkers"))) == list(map(wire.encode, sent))
+
+
+def test_a_report_is_kept_once_but_streams_and_parts_are_all_kept(store):
+    reports = [report(), report(stream="another"), report(part=1)]
+    put(store, reports + reports)
+    put(store, reports, now=NOW + 86400)
+    assert sorted(r.identity for r in stored.reports(store, "talkers")) == sorted(r.identity for r in reports)
+    assert sorted(stored.stream_contents(store, "edge-1", "run")) == [("talkers", "j1", START, p) for p in (0, 1)]
+
+
+def test_the_feed_gives_each_batch_once_even_if_it_shows_up_late(store):
+    put(store, [report(window=START)])
+    put(store, [report(window=START + 10), report(window=START + 20)])
+    first, cursor = stored.reports_since(store, limit=1)
+    second, cursor = stored.reports_since(store, cursor, limit=1)
+    assert ([r.window - START for r in first], [r.window - START for r in second]) == ([0], [10, 20])
+    assert stored.reports_since(store, cursor) == ([], cursor)
+
+    store.execute(
+        f"INSERT INTO reports SELECT * REPLACE ('slow' AS device, batch - 1 AS batch) FROM reports WHERE window = {START}"
+    )
+    late, cursor = stored.reports_since(store, cursor)
+    assert len(late) == 1
+    assert stored.reports_since(store, cursor)[0] == []
+
+
+def test_an_unreadable_message_is_set_aside_and_stops_nothing(store):
+    collector = Collector(store)
+    messages = [b"junk", wire.encode(report())[:-3], wire.encode(top_report({80: 5}, bytes=1)), wire.encode(report())]
+    assert [collector.receive(m, f"topic/0/{n}") for n, m in enumerate(messages)] == [False, False, False, True]
+    collector.flush()
+    letters = store.rows("SELECT reason, base64Decode(message) AS m FROM dead_letters ORDER BY origin", binary=["m"])
+    assert [message for _, message in letters] == messages[:3]
+    assert "more than its total" in letters[2][0]
+    assert len(stored.reports(store, "talkers")) == 1
+
+
+def test_a_report_made_here_that_is_not_valid_is_an_error(store):
+    with pytest.raises(InputError, match="do not match its counts"):
+        put(store, [report(EVERY_KIND[1], key=("src_ip",), bytes=100)])
