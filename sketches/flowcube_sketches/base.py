@@ -16,6 +16,7 @@ from flowcube_sketches.arrays import (
     read_only,
     whole_number,
 )
+from flowcube_sketches.counting_sizing import LEAST_MEMORY
 from flowcube_sketches.framing import Frame, Serializable, pack, require_alike
 from flowcube_sketches.hashing import Hashes, checked_seed, hash_keys, secret_of
 from flowcube_sketches.sizing import MAX_MEMORY
@@ -27,7 +28,7 @@ class Sketch(Serializable):
     """State in tables whose shapes follow from the constructor's arguments, and never change."""
 
     _KIND: ClassVar[str]
-    _LEAST_MEMORY: ClassVar[int] = 1024
+    _LEAST_MEMORY: ClassVar[int] = LEAST_MEMORY
     _OPTIONS: ClassVar[tuple[str, ...]] = ()
     """Further arguments of the constructor, kept in attributes of the same names."""
     _CHUNK: ClassVar[int] = 8192

@@ -34,7 +34,7 @@ class CardinalitySketch(Sketch):
     _KIND = "cardinality"
     _LEAST_MEMORY = MIN_REGISTERS
 
-    def __init__(self, memory: int, key_dtype: DTypeLike = np.uint32, seed: int | None = None) -> None:
+    def __init__(self, memory: int = 2**14, key_dtype: DTypeLike = np.uint32, seed: int | None = None) -> None:
         super().__init__(memory, key_dtype, seed)
         self.registers = np.zeros(min(1 << self.memory.bit_length() - 1, MAX_REGISTERS), np.uint8)
         self.memory = len(self.registers)
@@ -46,13 +46,13 @@ class CardinalitySketch(Sketch):
             _add(self.registers, self._hashes(words[chunk]))
 
     def cardinality(self) -> int:
-        """The estimated number of distinct keys."""
-        return int(count(self.registers).estimate)
+        """An estimate of the number of distinct keys."""
+        return self.cardinality_interval()[1]
 
-    def interval(self) -> tuple[int, int]:
-        """A range that holds the true number 95 times in 100."""
-        lower, _, upper = count(self.registers)
-        return int(lower), int(upper)
+    def cardinality_interval(self) -> tuple[int, int, int]:
+        """The estimate between the ends of its 95% confidence interval."""
+        lower, estimate, upper = map(int, count(self.registers))
+        return lower, estimate, upper
 
     def _tables(self) -> tuple[NDArray[Any], ...]:
         return (self.registers,)

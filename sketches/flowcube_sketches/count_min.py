@@ -62,7 +62,7 @@ class CountMinSketch(CountingSketch):
 
     _KIND = "count-min"
 
-    def __init__(self, memory: int, key_dtype: DTypeLike = np.uint32, seed: int | None = None) -> None:
+    def __init__(self, memory: int = 2**20, key_dtype: DTypeLike = np.uint32, seed: int | None = None) -> None:
         super().__init__(memory, key_dtype, seed)
         self._wide = np.zeros(1, np.uint8)
         self._pairs = np.zeros((self.memory - self._wide.nbytes) // 8, np.int64)

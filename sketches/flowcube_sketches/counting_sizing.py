@@ -1,4 +1,4 @@
-"""Memory for Count-Min, Pyramid and top-k sketches, from a wanted error. Plain arithmetic: no NumPy, no Numba.
+"""Memory for Count-Min, Cold Filter, Pyramid and top-k, from a wanted error. Plain arithmetic: no NumPy, no Numba.
 
 `error` is a share of the total weight: with 0.001, a count is too high by at most a thousandth of all that was
 counted. These sizes allow for the worst traffic, so skewed traffic gets far smaller errors.
@@ -8,7 +8,9 @@ import math
 
 from flowcube_sketches.errors import InputError
 
-_LEAST = 1024
+LEAST_MEMORY = 1024
+PYRAMID_APEX_SHARE = 0.027
+COLD_STAGE_SHARE = 0.08
 
 
 def count_min_memory(error: float) -> int:
@@ -16,12 +18,14 @@ def count_min_memory(error: float) -> int:
     return _at_least(3 * math.e * 8, error)
 
 
-def pyramid_memory(error: float) -> int:
-    """Bytes with which 95% of keys are within `error`, once the total is well above the number of bytes.
+def cold_filter_memory(error: float) -> int:
+    """Bytes with which 95% of keys are within `error` plus the threshold, even if all weight reaches the Count-Min."""
+    return math.ceil(count_min_memory(error) / COLD_STAGE_SHARE)
 
-    A counter takes a byte with its ancestors, but a large count spreads to its relatives through them.
-    """
-    return _at_least(3 * math.e * 8, error)
+
+def pyramid_memory(error: float) -> int:
+    """Bytes with which 95% of keys are within `error` plus 255, even if all weight overflows the layers."""
+    return math.ceil(count_min_memory(error) / PYRAMID_APEX_SHARE)
 
 
 def top_k_memory(key_bytes: int, error: float) -> int:
@@ -38,4 +42,4 @@ def top_k_bucket_bytes(key_bytes: int) -> int:
 def _at_least(factor: float, error: float) -> int:
     if not 0 < error <= 1:
         raise InputError(f"error must be a share above 0 and at most 1, not {error}")
-    return max(_LEAST, math.ceil(factor / error))
+    return max(LEAST_MEMORY, math.ceil(factor / error))

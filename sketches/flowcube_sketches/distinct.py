@@ -34,7 +34,7 @@ class DistinctSketch(Sketch):
 
     def __init__(
         self,
-        memory: int,
+        memory: int = 2**20,
         key_dtype: DTypeLike = np.uint32,
         seed: int | None = None,
         *,

@@ -1,44 +1,48 @@
 """Pyramid Sketch (Yang et al., 2017), with a conservative update that never under-counts.
 
-A word of the first layer has sixteen 4-bit counters, and all of a key's counters are in one such word. Two words
-share a parent word, two of those a grandparent, and so on. In a parent, each 4 bits hold two more digits of the
-counters below, and a flag for each child that has carried into them.
+A *leaf* is a word of sixteen 4-bit counters, and both of a key's counters are in one leaf. Two leaves share a parent
+word, and two parents a grandparent. There, each 4 bits hold two higher digits of the counters below, and a flag for
+each child that has carried into them.
 
-Where both children have carried, the parent holds the larger of their high digits, not the sum: either is an upper
-bound, and this one is tighter. The tree is laid out in order, which puts the three lowest layers in one cache line.
+It differs from the paper in two ways. Where both children have carried, the parent holds the larger of their high
+digits and not the sum: either is an upper bound, and this one is tighter. And the third layer is the last, with a
+small Count-Min for counts beyond it: higher layers would be nearly empty, yet let large flows spill onto one another.
 """
 
+import itertools
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from flowcube_sketches.arrays import Counts, Words, aligned_zeros, read_only
-from flowcube_sketches.bursts import GatheringSketch, Rows
-from flowcube_sketches.hashing import Hashes, spread
+from flowcube_sketches.arrays import Counts, Words
+from flowcube_sketches.bursts import BATCH, Rows, pass_on
+from flowcube_sketches.count_min import CountMinSketch
+from flowcube_sketches.counting_sizing import LEAST_MEMORY, PYRAMID_APEX_SHARE
+from flowcube_sketches.hashing import Hashes, hash_rows, spread
 from flowcube_sketches.jit import inline, kernel
-from flowcube_sketches.nibbles import changed, shifts_of
-from flowcube_sketches.vectors import Vector, bits, greatest, least, maximum, minimum, where
+from flowcube_sketches.staged import StagedSketch
+from flowcube_sketches.vectors import Vector, bits, greatest, lane_sum, least, load, maximum, minimum, scratch, where
 
-Tree = NDArray[np.int64]
+Trees = NDArray[np.int64]
+"""Groups of seven words: four leaves and their ancestors, each parent between its children."""
 
-_LAYERS = 32
-"""Enough for 64-bit counts. The tree ends with a spare word for each layer, for an ancestor past its end."""
-_FRONT_SHARE = 0.005
-_SMALL = 256
-"""What the three lowest layers can hold."""
-
-
-@inline
-def _leaf(tree: Tree, hashed: np.uint64) -> int:
-    return int(np.int64(spread(hashed, (len(tree) - _LAYERS) // 2)))
+_FULL = 255
+_FRONT_SHARE = 0.004
+_PAIRS = np.array(list(itertools.combinations(range(0, 64, 4), 2)), np.int64)
 
 
 @inline
-def _place(tree: Tree, leaf: int, layer: int) -> np.uint64:
-    """The word of a leaf's ancestor."""
-    place, end = ((leaf >> layer) * 2 + 1 << layer) - 1, len(tree) - _LAYERS
-    return np.uint64(place if place < end else end + layer)
+def _counters(trees: Trees, hashed: np.uint64) -> tuple[int, Vector]:
+    """A key's leaf, and the shifts of two different counters in it."""
+    pair = (np.int64(hashed) & 0xFFFF) * len(_PAIRS) >> 16
+    return int(np.int64(spread(hashed, len(trees) // 7 * 4))), load(_PAIRS, 2 * pair, 2)
+
+
+@inline
+def _word(leaf: int, layer: int) -> np.uint64:
+    """Where a leaf (layer 0) or its ancestor is."""
+    return np.uint64((leaf >> 2) * 7 + (((leaf & 3) >> layer) * 2 + 1 << layer) - 1)
 
 
 @inline
@@ -48,116 +52,106 @@ def _flag(leaf: int, layer: int) -> int:
 
 
 @inline
-def _above(tree: Tree, leaf: int, shift: int, layer: int) -> int:
-    """The number that the ancestors above `layer` hold for it."""
-    number = 0
-    for higher in range(layer + 1, _LAYERS - 1):
-        cell = tree[_place(tree, leaf, higher)] >> shift
-        if not cell & _flag(leaf, higher):
-            break
-        number |= (cell & 3) << 2 * (higher - layer - 1)
-    return number
+def _values(trees: Trees, leaf: int, shifts: Vector) -> Vector:
+    """What some of a leaf's counters stand for, with the digits that their ancestors hold for them."""
+    parent, grandparent = trees[_word(leaf, 1)] >> shifts, trees[_word(leaf, 2)] >> shifts
+    high = where((grandparent & _flag(leaf, 2)) != 0, grandparent & 3, 0)
+    high = where((parent & _flag(leaf, 1)) != 0, high << 2 | parent & 3, 0)
+    return high << 4 | trees[_word(leaf, 0)] >> shifts & 15
 
 
 @inline
-def _value(tree: Tree, leaf: int, shift: int, most: int) -> int:
-    high = _above(tree, leaf, shift, 0)
-    return most if high > most >> 4 else min(high << 4 | tree[2 * leaf] >> shift & 15, most)
-
-
-@kernel
-def _carry(tree: Tree, leaf: int, shift: int, carry: int) -> None:
-    """Add what overflowed from a first-layer counter to its ancestors."""
-    for layer in range(1, _LAYERS - 1):
-        place, flag = _place(tree, leaf, layer), _flag(leaf, layer)
-        cell = tree[place] >> shift & 15
+def _carry(trees: Trees, leaf: int, shift: int, carry: int) -> None:
+    """Add what overflowed from a leaf's counter to its ancestors."""
+    for layer in range(1, 3):
+        word, flag = _word(leaf, layer), _flag(leaf, layer)
+        cell = trees[word] >> shift & 15
         if cell & 12 & ~flag:
-            if not cell & flag:
-                carry = max(0, carry - (_above(tree, leaf, shift, layer) << 2 | cell & 3))
+            if not cell & flag:  # What the sibling has put there now counts for this child too.
+                above = trees[_word(leaf, 2)] >> shift
+                higher = above & 3 if layer == 1 and above & _flag(leaf, 2) else 0
+                carry = max(0, carry - (higher << 2 | cell & 3))
             if carry:  # The sibling's high digits rise too, so it is still an upper bound without its low ones.
-                tree[_place(tree, leaf ^ 1 << layer - 1, layer - 1)] &= ~((15 if layer == 1 else 3) << shift)
+                trees[_word(leaf ^ 1 << layer - 1, layer - 1)] &= ~((15 if layer == 1 else 3) << shift)
         digits = (cell & 3) + carry
-        tree[place] ^= (cell ^ (cell & 12 | flag | digits & 3)) << shift
+        trees[word] ^= (cell ^ (cell & 12 | flag | digits & 3)) << shift
         carry = digits >> 2
         if not carry:
             break
 
 
 @inline
-def _small_values(tree: Tree, leaf: int, shifts: Vector) -> Vector:
-    """The values of counters, up to `_SMALL`, without a branch."""
-    second = tree[np.uint64(leaf >> 1 << 2 | 1)] >> shifts
-    third = tree[np.uint64(leaf >> 2 << 3 | 3)] >> shifts
-    fourth = tree[np.uint64(leaf >> 3 << 4 | 7)] >> shifts
-    high = where((third & _flag(leaf, 2)) != 0, (fourth & _flag(leaf, 3)) << 2 | third & 3, 0)
-    high = where((second & _flag(leaf, 1)) != 0, high << 2 | second & 3, 0)
-    return minimum(high << 4 | tree[np.uint64(2 * leaf)] >> shifts & 15, _SMALL)
+def _increase(trees: Trees, leaf: int, shifts: Vector, amounts: Vector) -> None:
+    """Add to two counters of a leaf, neither of which may pass `_FULL`."""
+    before = trees[_word(leaf, 0)] >> shifts & 15
+    trees[_word(leaf, 0)] ^= lane_sum((before ^ before + amounts & 15) << shifts)
+    carries = before + amounts >> 4
+    if bits(carries != 0):
+        for shift in least(shifts), greatest(shifts):
+            carry = lane_sum(where(shifts == shift, carries, 0))
+            if carry:
+                _carry(trees, leaf, shift, carry)
 
 
 @kernel
-def _add(tree: Tree, hashes: Hashes, weights: Counts) -> None:
-    """Raise a key's counters to its lowest plus the weight. Large ones count as equal, which only adds more."""
+def _sift(trees: Trees, secret: Hashes, rows: Rows) -> int:
+    hashes, passed = scratch(np.uint64, BATCH), np.uint64(0)
+    for start in range(0, len(rows.keys), BATCH):
+        size = min(BATCH, len(rows.keys) - start)
+        hash_rows(rows.keys, start, size, secret, hashes)
+        for offset in range(np.uint64(size)):
+            row = np.uint64(start) + offset
+            leaf, shifts = _counters(trees, hashes[offset])
+            values = _values(trees, leaf, shifts)
+            kept = min(rows.weights[row], _FULL - least(values))
+            _increase(trees, leaf, shifts, maximum(least(values) + kept - values, 0))
+            rows.weights[row] -= kept
+        for row in range(np.uint64(start), np.uint64(start + size)):
+            passed = pass_on(rows, row, rows.weights[row], passed)
+    return int(np.int64(passed))
+
+
+@kernel
+def _read(trees: Trees, hashes: Hashes, counts: Counts) -> None:
     for row in range(len(hashes)):
-        leaf, shifts = _leaf(tree, hashes[row]), shifts_of(hashes[row])
-        word, values = tree[np.uint64(2 * leaf)], _small_values(tree, leaf, shifts)
-        before = word >> shifts & 15
-        after = before + maximum(weights[row] - (values - least(values)), 0)
-        tree[np.uint64(2 * leaf)] = changed(word, shifts, (after & 15) - before)
-        carries = after >> 4
-        while bits(carries != 0):
-            shift = greatest(where(carries != 0, shifts, 0))
-            _carry(tree, leaf, shift, greatest(where(shifts == shift, carries, 0)))
-            carries = where(shifts == shift, 0, carries)
+        leaf, shifts = _counters(trees, hashes[row])
+        counts[row] = least(_values(trees, leaf, shifts))
 
 
 @kernel
-def _read(tree: Tree, total: int, hashes: Hashes, counts: Counts) -> None:
-    for row in range(len(hashes)):
-        leaf, shifts = _leaf(tree, hashes[row]), shifts_of(hashes[row])
-        count = least(_small_values(tree, leaf, shifts))
-        if count == _SMALL:
-            count = total
-            for shift in range(0, 64, 4):
-                if bits(shifts == shift):
-                    count = _value(tree, leaf, shift, count)
-        counts[row] = count
+def _sum(trees: Trees, one: Trees, other: Trees) -> None:
+    for leaf in range(len(trees) // 7 * 4):
+        for shift in range(0, 64, 8):
+            shifts = load(_PAIRS, 0, 2) + shift  # The first pair is a word's two lowest counters.
+            _increase(trees, leaf, shifts, minimum(_values(one, leaf, shifts) + _values(other, leaf, shifts), _FULL))
 
 
-@kernel
-def _sum(tree: Tree, ours: Tree, our_total: int, theirs: Tree, their_total: int) -> None:
-    for leaf in range((len(tree) - _LAYERS) // 2):
-        for shift in range(0, 64, 4):
-            value = _value(ours, leaf, shift, our_total) + _value(theirs, leaf, shift, their_total)
-            tree[2 * leaf] |= (value & 15) << shift
-            if value > 15:
-                _carry(tree, leaf, shift, value >> 4)
+class PyramidSketch(StagedSketch):
+    """Upper bounds on the count of any key, at seven bits a counter. It stores no keys, so lower bounds are 0.
 
-
-class PyramidSketch(GatheringSketch):
-    """Upper bounds on the count of any key, in about a byte a counter. It stores no keys, so lower bounds are 0.
-
-    It suits small counts, such as packets. With byte weights every counter carries, and Count-Min does better.
+    It suits small counts, such as packets. With byte weights every counter is soon full, and Count-Min does better.
     """
 
     _KIND = "pyramid"
-    _CHUNK = 16384
+    _LEAST_MEMORY = 2 * LEAST_MEMORY
+    _CHUNK = 32768
+    threshold = _FULL
 
-    def __init__(self, memory: int, key_dtype: DTypeLike = np.uint32, seed: int | None = None) -> None:
-        super().__init__(memory, key_dtype, seed, _FRONT_SHARE)
-        self._tree = aligned_zeros((self.memory - self._front_bytes) // 128 * 16, np.int64)
+    def __init__(self, memory: int = 2**20, key_dtype: DTypeLike = np.uint32, seed: int | None = None) -> None:
+        super().__init__(memory, key_dtype, seed)
+        apex = CountMinSketch(max(LEAST_MEMORY, int(self.memory * PYRAMID_APEX_SHARE)), self.key_dtype, self.seed)
+        self._trees = np.zeros(self._set_stage(apex, _FRONT_SHARE) // (7 * 8) * 7, np.int64)
 
-    def _add_gathered(self, rows: Rows) -> None:
-        _add(self._tree, self._hashes(read_only(rows.keys)), rows.weights)
+    def _layers(self) -> tuple[NDArray[Any], ...]:
+        return (self._trees,)
 
-    def _bounds(self, words: Words) -> tuple[Counts, Counts]:
-        lower, upper = np.zeros((2, len(words)), np.int64)
-        _read(self._tree, self.total, self._hashes(words), upper)
-        return lower, upper
+    def _sift(self, rows: Rows) -> int:
+        return _sift(self._trees, self._secret, rows)
 
-    def _tables(self) -> tuple[NDArray[Any], ...]:
-        return (self._tree,)
+    def _held(self, words: Words) -> Counts:
+        held = np.empty(len(words), np.int64)
+        _read(self._trees, self._hashes(words), held)
+        return held
 
-    def _merged(self, other: Self) -> Self:
-        merged = self._empty()
-        _sum(merged._tree, self._tree, self.total, other._tree, other.total)
-        return merged
+    def _sum_layers(self, one: Self, other: Self) -> None:
+        _sum(self._trees, one._trees, other._trees)

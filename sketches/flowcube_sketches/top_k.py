@@ -9,12 +9,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from flowcube_sketches.arrays import Counts, Keys, Words, aligned_zeros, read_only, whole_number, words_as_keys
+from flowcube_sketches.arrays import Counts, Words, aligned_zeros, read_only, whole_number, words_as_keys
 from flowcube_sketches.base import CountingSketch
 from flowcube_sketches.counting_sizing import top_k_bucket_bytes
 from flowcube_sketches.hashing import Hashes, spread
 from flowcube_sketches.jit import inline, kernel
 from flowcube_sketches.key_rows import copy_key, same_key
+from flowcube_sketches.ranking import Ranking, Top
 from flowcube_sketches.vectors import bits, least, load, trailing_zeros
 
 
@@ -90,12 +91,12 @@ def _keep_largest(seats: _Seats, words: Words, hashes: Hashes, lower: Counts, up
             seats.uppers[seat], seats.errors[seat] = upper[row], upper[row] - lower[row]
 
 
-class TopKSketch(CountingSketch):
+class TopKSketch(CountingSketch, Ranking):
     """Keeps every key that has more than a sixteenth of its bucket's weight, with bounds on its count."""
 
     _KIND = "top-k"
 
-    def __init__(self, memory: int, key_dtype: DTypeLike = np.uint32, seed: int | None = None) -> None:
+    def __init__(self, memory: int = 2**20, key_dtype: DTypeLike = np.uint32, seed: int | None = None) -> None:
         super().__init__(memory, key_dtype, seed)
         bucket = top_k_bucket_bytes(self.key_dtype.itemsize)
         seats = whole_number("memory", self.memory, bucket) // bucket * 16
@@ -106,17 +107,11 @@ class TopKSketch(CountingSketch):
             errors=np.zeros(seats, np.int64),
         )
 
-    def heavy_hitters(self, threshold: int) -> tuple[Keys, Counts]:
-        """The seated keys with an estimate of at least `threshold`, largest first, and their estimates."""
-        uppers = self._seats.uppers
-        heavy = np.flatnonzero((uppers >= threshold) & (uppers > 0))
-        heavy = heavy[np.argsort(-uppers[heavy], kind="stable")]
-        return words_as_keys(self._seats.keys, self.key_dtype)[heavy], uppers[heavy]
-
-    @property
-    def floor(self) -> int:
-        """The upper bound of any key without a seat. A threshold above it misses no key."""
-        return int(self._seats.uppers.reshape(-1, 16).min(axis=1).max())
+    def residents(self) -> Top:
+        """Each key that has a seat, in no order."""
+        _, words, uppers, errors = self._seats
+        taken, floor = uppers > 0, int(uppers.reshape(-1, 16).min(axis=1).max())
+        return Top(words_as_keys(words, self.key_dtype)[taken], (uppers - errors)[taken], uppers[taken], floor)
 
     def _add(self, words: Words, weights: Counts) -> None:
         _add(self._seats, words, self._hashes(words), weights)
