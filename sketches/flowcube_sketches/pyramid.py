@@ -106,7 +106,8 @@ def _sift(trees: Trees, secret: Hashes, rows: Rows) -> int:
             kept = min(rows.weights[row], _FULL - least(values))
             _increase(trees, leaf, shifts, maximum(least(values) + kept - values, 0))
             rows.weights[row] -= kept
-        for row in range(np.uint64(start), np.uint64(start + size)):
+        for offset in range(np.uint64(size)):
+            row = np.uint64(start) + offset
             passed = pass_on(rows, row, rows.weights[row], passed)
     return int(np.int64(passed))
 
