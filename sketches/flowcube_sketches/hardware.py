@@ -4,13 +4,14 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from flowcube_sketches import hardware_kernels
-from flowcube_sketches.arrays import Counts, Keys, checked_key_dtype, checked_weights, key_words
+from flowcube_sketches.arrays import Counts, checked_key_dtype, checked_weights, key_words
 from flowcube_sketches.errors import InputError, LimitError
 from flowcube_sketches.hardware_kernels import Cells, Geometry
 from flowcube_sketches.hardware_shape import TALLIES, HardwareShape
+from flowcube_sketches.ranking import Ranking, Top
 
 
-class HardwareSketch:
+class HardwareSketch(Ranking):
     """Give it the `cells` of a device to read them, or none to count as that device would.
 
     The device's key is the first `shape.key_bytes` bytes of a `key_dtype` item, read as one big-endian number.
@@ -33,8 +34,7 @@ class HardwareSketch:
     @property
     def total(self) -> int:
         """All weight that was inserted."""
-        held_back = int(self.cells[-1]) if self.shape.cold_width else 0
-        return int(self._buckets[:, 0].sum()) + int(self._light[0].sum()) + held_back
+        return int(self._buckets[:, 0].sum()) + int(self._light[0].sum()) + self._held_back
 
     def adds_up_to(self, total: int) -> bool:
         """Whether the cells hold exactly that weight. It fails if one wrapped, or changed while they were read."""
@@ -59,27 +59,20 @@ class HardwareSketch:
         _, estimates, _ = self._look_up(keys)
         return estimates
 
-    def residents(self) -> Keys:
-        """Each key that has a seat, once."""
+    def residents(self) -> Top:
+        """Each key that has a seat, once. Any other key is all in the Cold Filter and the light part."""
         shape = self.shape
         words = self._buckets[self._buckets[:, 0] != 0, : TALLIES - 1 : -1].astype(">u8", order="C")
         padded = words.view(np.uint8).reshape(-1, shape.words, 8)[:, :, 8 - shape.cell_bytes :]
         rows = np.zeros((len(words), self.key_dtype.itemsize), np.uint8)
         rows[:, : shape.key_bytes] = padded.reshape(-1, shape.words * shape.cell_bytes)[:, -shape.key_bytes :]
-        return np.unique(rows.view((np.void, rows.shape[1]))[:, 0]).view(self.key_dtype)
+        keys = np.unique(rows.view((np.void, rows.shape[1]))[:, 0]).view(self.key_dtype)
+        cold = min(sum(2**bits - 1 for bits in shape.cold_bits), self._held_back)
+        return Top(keys, *self.bounds(keys), int(self._light.max(axis=1).min()) + cold)
 
     @property
-    def floor(self) -> int:
-        """An upper bound of any key that has no seat."""
-        cold = sum(2**bits - 1 for bits in self.shape.cold_bits) if self.shape.cold_width else 0
-        return min(int(self._light.max(axis=1).min()) + cold, self.total)
-
-    def heavy_hitters(self, threshold: int) -> tuple[Keys, Counts]:
-        """The seated keys whose estimate reaches `threshold`, largest first."""
-        keys = self.residents()
-        counts = self.query(keys)
-        order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= threshold)]
-        return keys[order], counts[order]
+    def _held_back(self) -> int:
+        return int(self.cells[-1]) if self.shape.cold_width else 0
 
     def _look_up(self, keys: ArrayLike) -> tuple[Counts, ...]:
         words = self._words(keys)

@@ -19,8 +19,8 @@ COLD_BITS = {"packets": (4, 8), "bytes": (12, 16)}
 
 _STAGES = 4
 _LIGHT_ROWS = 1
-_HEAVY_SHARE = 0.65
-_SEATS_PER_FLOW = 1.0
+_COUNTERS_PER_SEAT = 2
+_SEATS_PER_FLOW = 0.14
 _LEAST_BUCKETS = 16
 
 
@@ -76,8 +76,8 @@ def fit_shape(
     cells = memory // cell_bytes
     cold_width = int(cells * cold_share) // 2
     cells -= 2 * cold_width + 1
-    bucket_row = _STAGES * _bucket_cells(key_bytes, cell_bytes)
-    buckets = int(cells * _HEAVY_SHARE) // bucket_row
+    seat_cells = _seat_cells(key_bytes, cell_bytes)
+    buckets = cells // (_STAGES * (seat_cells + _COUNTERS_PER_SEAT))
     if buckets < 1:
         raise InputError(f"{memory:,} bytes hold no bucket for keys of {key_bytes} bytes")
     return HardwareShape(
@@ -85,7 +85,7 @@ def fit_shape(
         stages=_STAGES,
         buckets=buckets,
         light_rows=_LIGHT_ROWS,
-        light_width=(cells - buckets * bucket_row) // _LIGHT_ROWS,
+        light_width=(cells - _STAGES * buckets * seat_cells) // _LIGHT_ROWS,
         cold_width=cold_width,
         cold_bits=COLD_BITS[weight],
         cell_bytes=cell_bytes,
@@ -97,9 +97,9 @@ def hardware_memory(key_bytes: int, share: float, error: float, *, top: int = 0,
 
     Bounds hold at any size. How tight they are depends on the traffic, so this is a fit to skewed traffic.
     """
-    seats = max(_SEATS_PER_FLOW / (share * math.sqrt(error)), 8 * top, _STAGES * _LEAST_BUCKETS)
-    return math.ceil(seats * _bucket_cells(key_bytes, cell_bytes) * cell_bytes / _HEAVY_SHARE / 1024) * 1024
+    seats = max(_SEATS_PER_FLOW / (share * error), 2 / share, 8 * top, _STAGES * _LEAST_BUCKETS)
+    return math.ceil(seats * (_seat_cells(key_bytes, cell_bytes) + _COUNTERS_PER_SEAT) * cell_bytes / 1024) * 1024
 
 
-def _bucket_cells(key_bytes: int, cell_bytes: int) -> int:
+def _seat_cells(key_bytes: int, cell_bytes: int) -> int:
     return TALLIES + -(-key_bytes // cell_bytes)
