@@ -1,33 +1,163 @@
-"""Packets counted in a P4 switch's pipeline."""
+"""Packets counted in a P4 switch's pipeline: how to reach the switch, how it forwards, and what it can measure."""
 
+import ipaddress
+import re
 from collections.abc import Hashable
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from flowcube_intents.data_model import Demand
-from flowcube_intents.quantities import Size
-from flowcube_intents.sketch_choice import Sketch, choose_sketch
+from pydantic import AfterValidator, Field, model_validator
+
+from flowcube_intents.conditions import Prefix
+from flowcube_intents.data_model import Accuracy, Demand
+from flowcube_intents.keys import FIELDS, key_width
+from flowcube_intents.model import Model, SetOf
+from flowcube_intents.quantities import Share, Size, approximate_size, format_share, format_size
+from flowcube_intents.secret import Secret
 from flowcube_intents.targets.base import Collection, Source
+from flowcube_sketches.errors import InputError
+from flowcube_sketches.hardware_shape import HardwareShape, fit_shape, hardware_memory
+
+CELL_BYTES = 6
+BLOCK = 64
+"""Cells that one probe reads."""
+SWITCH_FIELDS = tuple(name for name, field in FIELDS.items() if not field.enriched)
+
+_MEASURES = ("top", "total", "changes", "flows")
+_MAX_CONDITIONS = 32
+_MAX_RANGES = 16_000
+_MARGIN = 2
+"""As far as the budget allows, a sketch gets this many times what typical traffic needs."""
+_FIXED_BYTES = 5 * BLOCK * CELL_BYTES
+"""The schedule, two ledgers, and rounding both sketches up to whole blocks."""
+
+
+def _check_address(text: str) -> str:
+    match = re.fullmatch(r"unix:/.+|(?:[\w.-]+|\[[0-9a-fA-F:.]+\]):([0-9]{1,5})", text)
+    if not match or not 0 < int(match[1] or 1) < 65536:
+        raise InputError(f"{text[:80]!r} is not an address; write HOST:PORT, such as 192.0.2.1:9559, or unix:/PATH")
+    return text
+
+
+def _parse_mac(text: str) -> str:
+    digits = re.sub(r"[:.-]", "", text).lower()
+    if not re.fullmatch("[0-9a-f]{12}", digits):
+        raise InputError(f"{text[:40]!r} is not a MAC address; write one such as 02:00:5e:00:53:01")
+    return bytes.fromhex(digits).hex(":")
+
+
+Address = Annotated[str, AfterValidator(_check_address)]
+Mac = Annotated[str, AfterValidator(_parse_mac)]
+Port = Annotated[int, Field(ge=0, le=510)]
+
+
+class Tls(Model):
+    """Files are PEM, and relative to the workspace."""
+
+    ca: str | None = Field(default=None, description="Signs the switch's certificate. Default: the public roots.")
+    cert: str | None = Field(default=None, description="Our own certificate, if the switch asks for one.")
+    key: Secret | None = None
+    server_name: str | None = Field(default=None, description="The name in the switch's certificate, if not its host.")
+
+    @model_validator(mode="after")
+    def _has_a_pair(self) -> Self:
+        if bool(self.cert) != bool(self.key):
+            raise InputError("cert and key go together; give both or neither")
+        return self
+
+
+class Route(Model):
+    port: Port
+    next_hop: Mac
 
 
 class P4Collection(Collection):
     target: Literal["p4"] = "p4"
-    sketch: Sketch
+    shape: HardwareShape | None = None
+    """Of one bank's sketch. Totals need none."""
+
+    @property
+    def bank_blocks(self) -> int:
+        """A ledger, then the sketch."""
+        return 1 + (-(-self.shape.cells // BLOCK) if self.shape else 0)
 
     @property
     def memory(self) -> int:
-        return self.sketch.memory
+        """The schedule and both banks."""
+        return (1 + 2 * self.bank_blocks) * BLOCK * CELL_BYTES
 
 
 class P4Source(Source):
-    address: str
-    device_id: int = 0
-    memory: Size | None = None
-    """Register memory for all of the switch's jobs together. The compiler refuses jobs that pass it."""
+    address: Address = Field(description="The P4Runtime server or, with attach, bmv2's Thrift server.")
+    attach: bool = Field(default=False, description="The pipeline is your own, and includes flowcube's blocks.")
+    device_id: int = Field(default=0, ge=0, lt=2**64)
+    election_id: int = Field(default=10, ge=1, lt=2**127, description="The agent's. `p4 deploy` uses the next one.")
+    cpu_port: Port = 255
+    tls: Tls | None = Field(default=None, description="TLS is the default for a switch on another machine.")
+    plaintext: bool = Field(default=False, description="Reach a switch on another machine without TLS.")
+    memory: Size = Field(default=16 * 2**20, description="Register memory for all of the switch's jobs together.")
+    cold_filter: Share | None = Field(default=None, description="The share of each sketch to spend on a Cold Filter.")
+    routes: dict[Prefix, Route] = Field(default_factory=dict)
+    macs: dict[Mac, Port] = Field(default_factory=dict)
+    flood: SetOf[Port] = Field(default=(), description="The ports that get a frame which no route or MAC matches.")
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.cpu_port in (*self.flood, *self.macs.values(), *(route.port for route in self.routes.values())):
+            raise InputError(f"port {self.cpu_port} is the cpu_port, and cannot carry traffic")
+        if self.tls and self.plaintext:
+            raise InputError("tls and plaintext contradict each other; keep one")
+        if self.cold_filter and self.cold_filter > 0.9:
+            raise InputError("cold_filter leaves no room for the sketch behind it; write at most 90%")
+        if self.attach and (self.routes or self.macs or self.flood):
+            raise InputError("with attach, your own controller does the forwarding; remove routes, macs and flood")
+        if self.attach and (self.secured_by or self.address.startswith("unix:")):
+            raise InputError(
+                "attach uses bmv2's Thrift port, which has no TLS; give its HOST:PORT on this machine "
+                "(or through a tunnel), or write plaintext: true"
+            )
+        return self
+
+    @property
+    def secured_by(self) -> Tls | None:
+        host = self.address.rpartition(":")[0].strip("[]")
+        try:
+            local = ipaddress.ip_address(host).is_loopback
+        except ValueError:
+            local = host == "localhost" or self.address.startswith("unix:")
+        return self.tls or (None if local or self.plaintext else Tls())
 
     @property
     def shape(self) -> Hashable:
-        return self.memory
+        return self.memory, self.cold_filter
 
     def collect(self, demand: Demand) -> P4Collection:
         """Raises `InputError`, saying what would do, for what the switch cannot measure."""
-        return P4Collection(sketch=choose_sketch(demand))
+        _check_within_reach(demand)
+        model, cold_share = demand.model, self.cold_filter or 0.0
+        if model.measure == "total":
+            return P4Collection()
+        accuracy = demand.accuracy or Accuracy()
+        bank = hardware_memory(key_width(model.key), accuracy.for_flows_above, accuracy.error, top=demand.rows)
+        needed = 2 * round(bank / (1 - cold_share)) + _FIXED_BYTES
+        if demand.accuracy and demand.memory and needed > demand.memory:
+            raise InputError(
+                f"an error of {format_share(accuracy.error)} for flows above "
+                f"{format_share(accuracy.for_flows_above)} takes {approximate_size(needed)} on a P4 switch, "
+                f"which keeps two banks, but the budget is {format_size(demand.memory)}; raise the budget to that"
+            )
+        bank = (min(_MARGIN * needed, demand.memory or _MARGIN * needed) - _FIXED_BYTES) // 2
+        return P4Collection(shape=fit_shape(bank, key_width(model.key), cold_share=cold_share, weight=model.weight))
+
+
+def _check_within_reach(demand: Demand) -> None:
+    model = demand.model
+    elsewhere = "scope this intent to devices that capture in software"
+    fields = [field.name for field in model.key] + [name for condition in model.filter for name in condition.fields]
+    if model.measure not in _MEASURES:
+        raise InputError(f"a P4 switch measures {', '.join(_MEASURES)}, but not {model.measure}; {elsewhere}")
+    if model.header == "inner":
+        raise InputError(f"a P4 switch reads only the outer header; {elsewhere}")
+    if unknown := [name for name in fields if name not in SWITCH_FIELDS]:
+        raise InputError(f"a P4 switch cannot look up {unknown[0]}; use prefixes, or {elsewhere}")
+    if len(model.filter) > _MAX_CONDITIONS or sum(len(condition.ranges) for condition in model.filter) > _MAX_RANGES:
+        raise InputError(f"a filter on a P4 switch may have {_MAX_CONDITIONS} conditions and {_MAX_RANGES:,} ranges")
