@@ -1,0 +1,13 @@
+"""The `p4` section of flowcube.yaml."""
+
+from pydantic import Field
+
+from flowcube_intents.model import Model
+
+
+class P4Settings(Model):
+    image: str = Field(
+        default="docker.io/p4lang/p4c:latest",
+        pattern=r"^\w\S*$",
+        description="The container image that compiles where p4c-bm2-ss is not on PATH.",
+    )

@@ -1,0 +1,60 @@
+"""A closed bank, decoded and checked against the data plane's own totals."""
+
+from dataclasses import dataclass, replace
+
+from flowcube_intents.jobs import Job
+from flowcube_p4.ledger import Ledger
+from flowcube_p4.program import Slot
+from flowcube_sketches.hardware import HardwareSketch
+from flowcube_sketches.hardware_kernels import Cells
+
+SKEW_MS = 100
+"""How far a bank may run past the end of its window. One that ran longer holds traffic that cannot be dated."""
+FAILED_CHECK = "failed_check"
+_MAX_TOTAL = 2**47 - 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Window:
+    """What one job counted in one window, or in a part of it."""
+
+    job: Job
+    start: int
+    stream: str
+    part: int
+    packets: int
+    bytes: int
+    sketch: HardwareSketch | None
+    lost: dict[str, int]
+    slack: int
+    gap: bool
+    partial: bool
+
+
+def decode(job: Job, ledger: Ledger, cells: Cells) -> Window:
+    """A bank that cannot be trusted becomes a gap, which says how many packets were lost and why."""
+    shape = Slot.of(job).collection.shape
+    sketch = HardwareSketch(shape, f"V{shape.key_bytes}", ledger.seed, cells[: shape.cells]) if shape else None
+    window = Window(
+        job=job,
+        start=ledger.window // 1000,
+        stream=f"{ledger.stream:012x}",
+        part=(ledger.opened - ledger.window) % 2**32,
+        packets=ledger.packets,
+        bytes=ledger.bytes,
+        sketch=sketch,
+        lost=ledger.skipped,
+        slack=ledger.unsure_bytes if job.weight == "bytes" else ledger.cut_short + ledger.too_many_headers,
+        gap=bool(ledger.missed),
+        partial=ledger.opened > ledger.window or ledger.closed < ledger.window_end,
+    )
+    if max(ledger.packets, ledger.bytes, ledger.unsure_bytes) > _MAX_TOTAL:
+        fault = "counter_full"
+    elif sketch and not sketch.adds_up_to(getattr(ledger, job.weight)):
+        fault = FAILED_CHECK
+    elif ledger.closed > ledger.window_end + SKEW_MS:
+        fault = "read_too_late"
+    else:
+        return window
+    blank = HardwareSketch(sketch.shape, sketch.key_dtype, sketch.seed) if sketch else None
+    return replace(window, packets=0, bytes=0, sketch=blank, lost=window.lost | {fault: ledger.packets}, gap=True)
