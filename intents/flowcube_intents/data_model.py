@@ -67,3 +67,7 @@ class Demand(Model):
     accuracy: Accuracy | None
     memory: int | None
     """The budget in bytes for one device, if the intent has one."""
+    top: int = 0
+    """How many of the `rows` the intent shows."""
+    reserve: int = 0
+    """Bytes to take even if the accuracy target needs fewer."""

@@ -30,6 +30,7 @@ class Device(Model):
     os_version: str | None = None
     labels: dict[Name, str] = Field(default_factory=dict, description="Further attributes to scope intents by.")
     every: dict[Name, Window] = Field(default_factory=dict, description="This device's own window, by intent.")
+    agent: Name | None = Field(default=None, description="The agent that runs its jobs.")
     capture: CaptureSource | None = None
     xdp: XdpSource | None = None
     p4: P4Source | None = None

@@ -9,9 +9,11 @@ from flowcube_intents.model import Model
 class Sketch(Model):
     """`none` needs only plain counters: totals and named flows."""
 
-    kind: Literal["none", "elastic", "cold_elastic", "distinct", "cardinality"]
+    kind: Literal["none", "elastic", "distinct", "cardinality"]
     memory: int = 0
     """Bytes in all."""
+    registers: int = 0
+    """For `distinct`: registers per key."""
 
 
 def choose_sketch(demand: Demand) -> Sketch:
@@ -21,5 +23,5 @@ def choose_sketch(demand: Demand) -> Sketch:
         case "total" | "flows":
             return Sketch(kind="none")
         case "distinct" | "cardinality" as kind:
-            return Sketch(kind=kind, memory=memory)
+            return Sketch(kind=kind, memory=memory if kind == "distinct" else 2**14, registers=2048)
     return Sketch(kind="elastic", memory=memory)
