@@ -35,7 +35,8 @@ SILENCE_SECONDS = 60
 class _Device:
     name: str
     exporter: Exporter
-    heard: float = 0.0
+    heard: float | None = None
+    """When its last datagram came, unless it counts as silent."""
     is_sflow: bool = False
     announcements_saved: int = 0
     facts: dict[str, str] = field(default_factory=dict)
@@ -89,7 +90,7 @@ class ExportListener:
     def read(self, datagrams: Datagrams, now: float) -> None:
         """Count datagrams. With `review`, this is all of the source but its sockets and its clock."""
         if self._running is not self._jobs:
-            self._configure(self._jobs, now)
+            self._configure(self._jobs)
         for key, its_datagrams in datagrams.sessions():
             if not (device := self._by_address.get(key.address)):
                 self._strangers.note(key, len(its_datagrams.index), now)
@@ -115,8 +116,12 @@ class ExportListener:
             exporter.discards.clear()
             if dropped:
                 self._sink.gap(device.name, TARGET, "socket_full", dropped, since - lateness, now)
-            if now - device.heard > max(SILENCE_SECONDS, lateness):
-                self._sink.gap(device.name, TARGET, "silent", 1, since - lateness, now)
+            if device.heard and now - device.heard <= max(SILENCE_SECONDS, lateness):
+                self._sink.watch(device.name, TARGET, since, now)
+            elif device.heard:
+                # The windows since were reported as empty, but a dead exporter looks just like an idle one.
+                self._sink.gap(device.name, TARGET, "silent", 1, now - max(SILENCE_SECONDS, lateness) - lateness, now)
+                device.heard = None
             self._publish(device, final)
 
     def _feed(self, device: _Device, batches: Iterable[Batch]) -> None:
@@ -128,7 +133,7 @@ class ExportListener:
 
     def _publish(self, device: _Device, final: bool) -> None:
         exporter = device.exporter
-        if (facts := exporter.facts.current()) != device.facts:
+        if (facts := exporter.facts.current() | {"exports": "arriving" if device.heard else "silent"}) != device.facts:
             self._sink.observe(device.name, facts)
             device.facts = facts
         if device.announcements_saved != exporter.facts.announcements or (final and device.announcements_saved):
@@ -138,13 +143,13 @@ class ExportListener:
     def _file(self, device: str) -> Path:
         return self._folder / f"{digest(device)}.templates"
 
-    def _configure(self, jobs: Sequence[Job], now: float) -> None:
+    def _configure(self, jobs: Sequence[Job]) -> None:
         by_device = defaultdict(list)
         for job in jobs:
             by_device[job.device].append(job)
         self._running, self._by_address, before, self._devices = jobs, {}, self._devices, {}
         for name, its_jobs in by_device.items():
-            device = before.get(name) or _Device(name, Exporter(knowledge.load(self._file(name))), heard=now)
+            device = before.get(name) or _Device(name, Exporter(knowledge.load(self._file(name))))
             source, exporter = cast(ExportSource, its_jobs[0].source), device.exporter
             exporter.sampling_rate, exporter.lateness = source.sampling_rate or 0, source.lateness * 1000
             exporter.step = math.gcd(*(job.every for job in its_jobs))
