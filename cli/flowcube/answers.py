@@ -87,9 +87,7 @@ def _footing(answer: Answer) -> str:
     if kind == "sketch" and not answer.flows:
         lines.append("Look up a flow by giving --where for each field of its key.")
     if answer.sampling:
-        lines.append(
-            f"The input was sampled, at up to 1 in {answer.sampling.interval:,}: these figures are statistical."
-        )
+        lines.append(f"The input was sampled, at up to 1 in {answer.sampling.interval:,}, so bounds are statistical.")
     if answer.additive and not answer.disjoint:
         lines.append("A packet counts once for each device that saw it.")
     if answer.lost:

@@ -27,8 +27,12 @@ class GroupMember:
 
     def __init__(self, settings: KafkaSettings, workspace: Path) -> None:
         self._connection = Connection(settings, workspace)
-        self.leads = False
+        self._partitions: list[int] = []
+
+    @property
+    def leads(self) -> bool:
         """It holds the topic's first partition, which exactly one member does."""
+        return 0 in self._partitions
 
     def run(self, store: Store, stop: threading.Event) -> None:
         """Collect until `stop` is set. If Kafka or the store fails, it raises; run it again to resume."""
@@ -57,7 +61,7 @@ class GroupMember:
             except KafkaException as error:
                 raise self._connection.unavailable(error.args[0]) from None
             finally:
-                self.leads = False
+                self._partitions = []
 
     def _gather(self, consumer: Consumer, collector: Collector) -> bool:
         """Hand the collector what arrives in one batch's time, and say whether anything did."""
@@ -80,7 +84,9 @@ class GroupMember:
 
     def _observe(self, consumer: Consumer) -> None:
         held = consumer.position(consumer.assignment())
-        self.leads = any(place.partition == 0 for place in held)
+        if (partitions := sorted(place.partition for place in held)) != self._partitions:
+            self._partitions = partitions
+            log.info("collecting from partitions %s of %s", partitions, self._connection.settings.topic)
         ends = (
             consumer.get_watermark_offsets(place, cached=True)[1] - place.offset for place in held if place.offset >= 0
         )

@@ -46,7 +46,8 @@ def extents(store: Store, intent: str | None = None) -> list[Extent]:
         f"""
         SELECT
             intent, meaning, device, argMax((kind, key, unit, scale, disjoint, every), last),
-            min(first), max(last + every), minIf(first + partial * every, live), maxIf(last + every - partial * every, live),
+            min(first), max(last + every),
+            minIf(first + partial * every, live), maxIf(last + every - partial * every, live),
             max(widest), groupArray((job, first, last + every))
         FROM ({jobs})
         GROUP BY intent, meaning, device

@@ -1,4 +1,4 @@
-"""Building rollups. They are computed again whenever their reports change, never incremented, so a replay is harmless."""
+"""Rollups are computed again whenever their reports change, never incremented, so a replay is harmless."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -81,7 +81,8 @@ def reports_since(store: Store, cursor: str = "", limit: int = 10_000) -> tuple[
 def stream_contents(store: Store, device: str, stream: str) -> list[tuple[str, str, int, int]]:
     """The intent, job, window and part of each stored report of one stream, such as a capture."""
     return store.rows(
-        "SELECT DISTINCT intent, job, window, part FROM reports WHERE device = {device:String} AND stream = {stream:String}",
+        "SELECT DISTINCT intent, job, window, part FROM reports "
+        "WHERE device = {device:String} AND stream = {stream:String}",
         {"device": device, "stream": stream},
     )
 

@@ -50,7 +50,7 @@ def listed_keys(frame: Frame, now: float) -> Answer:
         "places": f"arrayMap(key -> toUInt16(if({passes}, {place}, 0)), keys)",
         "excesses": f"arrayMap((lower, margin) -> {EXCESS}, lowers, margins)",
     }
-    found = (f"arrayFilter((value, place) -> place, {column}, places)" for column in ("places", *columns))
+    found = (f"arrayFilter((value, place) -> place > 0, {column}, places)" for column in ("places", *columns))
     aggregates = {"listed": "sum(arraySum(lowers))", "flows": f"sumMap({', '.join(found)})"}
     if wanted:
         aliases["passing"] = f"arrayMap(key -> {passes}, keys)"
@@ -68,10 +68,7 @@ def listed_keys(frame: Frame, now: float) -> Answer:
 
     # A key that was not picked ranks no higher than `cut`, and has at most all that arrived between the two passes.
     rest, floors = int(unlisted.sum()), sum(scan.columns["floor"])
-    if cut is None:
-        floor = min(members * floors, rest)
-    else:
-        floor = cut + (floors if members == 1 else rest)
+    floor = min(members * floors, rest) if cut is None else cut + (floors if members == 1 else rest)
     floor = min(floor + max(0, int(total.sum()) - seen), int(value.upper.sum()))
     return counted(scan, value, shown, keys, _bounds(sums[:, 1:], members, scan, unlisted), floor)
 

@@ -62,7 +62,8 @@ def heavy_changes(frame: Frame, now: float) -> Answer:
     ranked = f"ORDER BY peaks['largest'] DESC, window LIMIT {MAX_SEARCHED if wanted else limit}"
     found = []
     for report in stored.select(frame.store, f"{where} AND peaks['largest'] > 0", frame.parameters, ranked):
-        assert isinstance(changes := report.payload, HeavyChanges)
+        changes = report.payload
+        assert isinstance(changes, HeavyChanges)
         sizes = np.abs(changes.after.astype(np.int64) - changes.before.astype(np.int64))
         rows = np.flatnonzero(wanted.passes(frame.layout.array(changes.keys)))
         found += [(int(sizes[row]), report, changes, row) for row in rows[np.argsort(-sizes[rows])[:limit]].tolist()]
@@ -94,7 +95,9 @@ def counters(frame: Frame, now: float) -> Answer:
         f"""
         SELECT device, instance, sum(total) / sum(polls) AS mean, max(highest), groupArray((step, total / polls))
         FROM (
-            SELECT device, instance, {frame.index} AS step, sum(value) AS total, sum(count) AS polls, max(peak) AS highest
+            SELECT
+                device, instance, {frame.index} AS step,
+                sum(value) AS total, sum(count) AS polls, max(peak) AS highest
             FROM {frame.source("window", "device", "sums", "counts", "peaks")}
             ARRAY JOIN sums.keys AS instance, sums.values AS value, counts.values AS count, peaks.values AS peak
             WHERE {" AND ".join(where)}

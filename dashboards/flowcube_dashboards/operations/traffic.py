@@ -20,8 +20,8 @@ class Typing(Described):
     typed: Text = ""
     start: AwareDatetime | None = None
     end: AwareDatetime | None = None
-    device: Annotated[list[Text], Field(max_length=1000)] = []
-    where: Annotated[list[Text], Field(max_length=32)] = []
+    device: list[Text] = Field([], max_length=1000)
+    where: list[Text] = Field([], max_length=32)
     limit: Annotated[int, Field(ge=1, le=1000)] = 20
 
 
