@@ -72,6 +72,16 @@ class Batch:
     overloaded: bool = False
     """The source is falling behind, so sketches should do the least work that keeps their bounds."""
 
+    def skipped(self) -> dict[str, int]:
+        """How many rows are not counted, by reason."""
+        reasons = self.rows["skipped"]
+        return by_reason(np.bincount(reasons)) if reasons.any() else {}
+
+
+def by_reason(counts: NDArray[np.int64]) -> dict[str, int]:
+    """Counts that are indexed by `Skip`, as reports spell them."""
+    return {Skip(skip).name.lower(): count for skip, count in enumerate(counts.tolist()) if skip and count}
+
 
 def empty_rows(count: int) -> Rows:
     """Rows of zeros, to be filled by column: `rows["dst_port"] = 443`."""

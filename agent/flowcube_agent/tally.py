@@ -2,15 +2,20 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
 
 from flowcube_collector.report import Sampling
+
+if TYPE_CHECKING:
+    from flowcube_agent.running.selection import Selection
 
 
 @dataclass
 class Tally:
     sketch: Any = None
-    """Whatever the job's measure reads: see `running.measures`. Its keys start with the packed key's bytes."""
+    """Whatever the job's measure reads: see `reporting.measures`. Its keys start with the packed key's bytes."""
     packets: int = 0
     bytes: int = 0
     lost: Counter[str] = field(default_factory=Counter)
@@ -19,7 +24,21 @@ class Tally:
     partial: bool = False
     sampling: Sampling | None = None
 
-    def add_sampling(self, other: Sampling | None) -> None:
+    def add(self, selection: "Selection", sampling: Sampling | None) -> None:
+        """Add rows to everything but the sketch."""
+        self.packets += selection.packets
+        self.bytes += selection.bytes
+        self.lost.update(selection.lost)
+        self.slack += selection.slack
+        if sampling:  # A source gives the quantum in bytes.
+            self._coarsen(sampling if selection.by_bytes else replace(sampling, quantum=sampling.interval))
+
+    def lose(self, reason: str, packets: int, weight: int) -> None:
+        """Packets were missed, each of which weighed `weight` at most."""
+        self.lost[reason] += packets
+        self.slack += packets * weight
+
+    def _coarsen(self, other: Sampling | None) -> None:
         """A window is as coarse as the coarsest of its input."""
         mine = self.sampling or other
         if mine and other:
@@ -41,4 +60,4 @@ class Tally:
         self.slack += other.slack
         self.gap |= other.gap
         self.partial |= other.partial
-        self.add_sampling(other.sampling)
+        self._coarsen(other.sampling)

@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import cast
@@ -22,7 +22,7 @@ STDIN = Path("-")
 BLOCK_BYTES = 1 << 20
 BATCH_FRAMES = 1 << 14
 LINK_NAMES = {
-    10: "FDDI", 107: "Frame Relay", 119: "Prism", 163: "AVS", 187: "Bluetooth", 189: "USB", 192: "PPI",
+    119: "Prism", 163: "AVS", 187: "Bluetooth", 189: "USB", 192: "PPI",
     195: "802.15.4", 197: "ERF", 201: "Bluetooth", 220: "USB", 227: "CAN", 249: "USB", 252: "exported PDUs",
     253: "netlink", 258: "PKTAP",
 }  # fmt: skip
@@ -52,7 +52,7 @@ class Capture:
         for frames in self.frames():
             batch = parse_batch(frames)
             if unsupported is not None and (batch.rows["skipped"] == Skip.UNSUPPORTED_LINK_TYPE).all():
-                unsupported.update(frames.index["link"].tolist())
+                unsupported.update(np.unique(frames.index["link"]).tolist())
             else:
                 unsupported = None
             yield batch
@@ -64,7 +64,7 @@ class Capture:
         with self.open() as file:
             content = Content(file, self.progress)
             data = _refill(content, np.empty(0, np.uint8))
-            form = self._format_of(data[:4].tobytes(), content)
+            form = self.format_of(data[:4].tobytes(), content)
             passed = at = total = 0
             while True:
                 index = np.empty(BATCH_FRAMES, FRAME)
@@ -92,13 +92,28 @@ class Capture:
                     self.warning = f"{where}; the {total:,} frames before that are counted"
                     return
 
-    def _format_of(self, start: bytes, content: Content) -> Format:
+    def format_of(self, start: bytes, content: Content) -> Format:
+        """The reader for content whose first four bytes are `start`."""
         if int.from_bytes(start) in pcap.MAGICS:
             return pcap.Pcap()
         if int.from_bytes(start) == pcapng.SECTION_BLOCK:
             return pcapng.Pcapng()
         found = f"it starts with {start!r}" if start else content.problem or "it is empty"
         raise InputError(f"{self.name} is not a pcap or pcapng capture: {found}")
+
+
+def captures(paths: Sequence[Path], progress: Callable[[int], object]) -> list[Capture]:
+    """A path that cannot be read is refused now, not after the files before it."""
+    found = [Capture(path, progress) for path in paths]
+    if paths.count(STDIN) > 1:
+        raise InputError("stdin can be read only once")
+    if STDIN in paths and sys.stdin.isatty():
+        raise InputError("stdin is a terminal; pipe a capture in, as with `tcpdump -w - | flowcube ...`")
+    for capture in found:
+        if capture.path != STDIN and not capture.path.is_fifo():  # Closing a pipe would end its writer.
+            with capture.open():
+                pass
+    return found
 
 
 def _refill(content: Content, rest: Bytes) -> Bytes:

@@ -21,6 +21,7 @@ OTHER, CUT, UNSUPPORTED, RAW_IP = 0x10000, 0x10001, 0x10002, 0x10003
 
 LINK_NULL, LINK_ETHERNET, LINK_PPP, LINK_PPP_SERIAL, LINK_PPPOE, LINK_RAW, LINK_CISCO_HDLC = 0, 1, 9, 50, 51, 101, 104
 LINK_WIFI, LINK_LOOP, LINK_SLL, LINK_PFLOG, LINK_RADIOTAP, LINK_NFLOG, LINK_SLL2 = 105, 108, 113, 117, 127, 239, 276
+LINK_TOKEN_RING, LINK_FDDI, LINK_ATM, LINK_FRAME_RELAY, LINK_MPLS = 6, 10, 100, 107, 219
 RAW_LINKS = (LINK_RAW, 12, 14, 228, 229)
 """The official number, those that Linux and OpenBSD use inside, and those for only IPv4 and only IPv6."""
 BSD_IP_FAMILIES = (2, 10, 23, 24, 28, 30)
@@ -42,8 +43,15 @@ def enter_link(data: Bytes, at: int, end: int, link: int) -> tuple[int, int]:
         return RAW_IP, at
     if link == LINK_PPPOE:
         return PPPOE, at
+    if link == LINK_MPLS:
+        return MPLS, at
+    if link in (LINK_ATM, LINK_FDDI):
+        return LLC, at + 13 * (link == LINK_FDDI)
+    if link == LINK_TOKEN_RING:
+        routed = at + 15 <= end and byte(data, at + 8) >= 0x80
+        return LLC, at + 14 + (byte(data, at + 14) & 0x1F if routed else 0)
     if link not in (
-        LINK_NULL, LINK_LOOP, LINK_PPP, LINK_PPP_SERIAL, LINK_CISCO_HDLC,
+        LINK_NULL, LINK_LOOP, LINK_PPP, LINK_PPP_SERIAL, LINK_CISCO_HDLC, LINK_FRAME_RELAY,
         LINK_WIFI, LINK_RADIOTAP, LINK_PFLOG, LINK_NFLOG,
     ):  # fmt: skip
         return UNSUPPORTED, at
@@ -58,6 +66,9 @@ def enter_link(data: Bytes, at: int, end: int, link: int) -> tuple[int, int]:
         if link == LINK_CISCO_HDLC or first in (0x0F, 0x8F):
             return read16(data, at + 2), at + 4
         return (OTHER if is_loopback and first != 0xFF else PPP), at
+    if link == LINK_FRAME_RELAY:
+        kind = read16(data, at + 2)  # Cisco puts an EtherType where RFC 2427 has its own codes for IPv4 and IPv6.
+        return (RAW_IP if kind in (0x03CC, 0x038E) else kind), at + 4
     if link == LINK_PFLOG:
         return RAW_IP, at + (first + 3 & ~3)
     if link == LINK_NFLOG:
@@ -105,7 +116,7 @@ def cooked_origin(data: Bytes, at: int, link: int) -> tuple[bool, int]:
 def find_ip(data: Bytes, at: int, end: int, kind: int) -> tuple[int, int, int]:
     """A `Skip`, the offset of the IP header, and the outermost VLAN or 0."""
     vlan = 0
-    for _ in range(MAX_HEADERS + 2):
+    for _ in range(MAX_HEADERS + 1):
         if kind == ETHERNET:
             if at + 14 > end:
                 return Skip.CUT_SHORT.value, at, vlan

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from flowcube_agent.batch import SECOND, Rows, Skip
+from flowcube_agent.batch import SECOND, Rows, Skip, by_reason
 from flowcube_agent.running.filters import Mask
 from flowcube_agent.running.packing import Key, pack_keys
 from flowcube_sketches.arrays import Counts, Keys, read_only
@@ -19,6 +19,7 @@ class Selection:
     rows: Rows
     chosen: Counts
     """Indexes into `rows`."""
+    by_bytes: bool
     weights: Counts
     """One for each chosen row."""
     packets: int
@@ -38,8 +39,7 @@ def select(rows: Rows, by_bytes: bool, candidates: Counts | None = None, passes:
     chosen, weights = np.empty((2, len(candidates)), np.int64)
     skipped = np.zeros(len(Skip), np.int64)
     count, packets, size, slack = _choose(read_only(rows), candidates, passes, by_bytes, chosen, weights, skipped)
-    lost = {Skip(reason).name.lower(): frames for reason, frames in enumerate(skipped.tolist()) if frames}
-    return Selection(rows, chosen[:count], weights[:count], packets, size, lost, slack)
+    return Selection(rows, chosen[:count], by_bytes, weights[:count], packets, size, by_reason(skipped), slack)
 
 
 def split_windows(rows: Rows, every: int) -> list[tuple[int, Counts]]:

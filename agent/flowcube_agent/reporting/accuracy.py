@@ -1,0 +1,44 @@
+"""How a window did against its intent's target, and the memory that would meet the target on that traffic."""
+
+import math
+
+import numpy as np
+
+from flowcube_collector.report import Accuracy
+from flowcube_intents.jobs import Job
+from flowcube_sketches.arrays import Counts
+from flowcube_sketches.registers import Interval
+from flowcube_sketches.sizing import MAX_MEMORY
+
+LEADING_SHARE = 0.1
+"""Distinct counts are judged on the keys that have at least this share of the largest count."""
+
+
+def of_bounds(job: Job, lower: Counts, upper: Counts, floor: int, total: int) -> Accuracy | None:
+    """Judged on every key that may be above the target's share, listed or not. The error stops at 100%."""
+    if job.accuracy is None:
+        return None
+    threshold = job.accuracy.for_flows_above * total
+    lower, upper = np.append(lower, 0), np.append(upper, floor)
+    widths, lower = (upper - lower)[upper > threshold], lower[upper > threshold]
+    reached = min(1.0, float((widths / np.maximum(lower, 1)).max(initial=0)))
+    # A bound is as wide as the traffic that shares its counters, which halves when the memory doubles.
+    growth = float((widths / np.maximum(lower, threshold)).max(initial=0)) / job.accuracy.error
+    return _judged(job, job.accuracy.error, reached, growth)
+
+
+def of_interval(job: Job, error: float) -> Accuracy | None:
+    """`error` is half the width of a statistical interval, which halves with four times the memory."""
+    return job.accuracy and _judged(job, job.accuracy.error, error, (error / job.accuracy.error) ** 2)
+
+
+def of_distinct(job: Job, counts: Interval) -> Accuracy | None:
+    leading = counts.estimate >= max(1, LEADING_SHARE * counts.estimate.max(initial=0))
+    widths = (counts.upper - counts.lower - 2)[leading]  # Each end was rounded to a whole number.
+    return of_interval(job, float((widths / 2 / counts.estimate[leading]).max(initial=0)))
+
+
+def _judged(job: Job, target: float, reached: float, growth: float) -> Accuracy:
+    memory = job.collection.memory
+    needed = min(MAX_MEMORY, 2 ** math.ceil(math.log2(max(1, memory) * max(growth, 1.5)))) if reached > target else 0
+    return Accuracy(target=target, reached=reached, memory=memory, memory_needed=needed)

@@ -1,0 +1,43 @@
+"""The open windows of one worker."""
+
+import math
+from collections.abc import Callable
+from threading import Lock
+
+from flowcube_agent.running.groups import Group, Slot
+from flowcube_agent.tally import Tally
+
+Closed = list[tuple[Slot, Tally]]
+
+
+class Lane:
+    """Its worker holds `lock` for a batch at a time. Whoever closes windows holds it only to take them away."""
+
+    def __init__(self) -> None:
+        self.lock = Lock()
+        self._open: dict[str, dict[Slot, tuple[Tally, int]]] = {}
+        """By group, the least recently used first. With each tally, when it is due."""
+
+    def tally(self, group: Group, slot: Slot, now: float, crowded_out: Closed) -> Tally:
+        """The slot's tally. Opening it may close another, which is then added to `crowded_out`."""
+        slots = self._open.setdefault(group.name, {})
+        if slot in slots:
+            slots[slot] = slots.pop(slot)
+        else:
+            if len(slots) >= group.most_open:
+                oldest = next(iter(slots))
+                crowded_out.append((oldest, slots.pop(oldest)[0]))
+            # Late rows gather until the next boundary, so that a window gets one more part for each at most.
+            every = group.job.every
+            slots[slot] = Tally(), slot.due if slot.due > now else (math.floor(now) // every + 1) * every
+        return slots[slot][0]
+
+    def close(self, is_due: Callable[[int], bool]) -> Closed:
+        closed: Closed = []
+        with self.lock:
+            for name, slots in list(self._open.items()):
+                due = [slot for slot, (_, time) in slots.items() if is_due(time)]
+                closed += [(slot, slots.pop(slot)[0]) for slot in due]
+                if not slots:
+                    del self._open[name]
+        return closed

@@ -1,0 +1,113 @@
+"""The source of the software target: live capture from this machine's interfaces."""
+
+import logging
+import math
+import time
+from collections.abc import Sequence
+from functools import partial
+from threading import Event, Lock
+from typing import NamedTuple
+
+from flowcube_agent.source import Sink
+from flowcube_agent.sources.listener import KERNEL_DROPS, Listener
+from flowcube_intents.jobs import Job
+from flowcube_intents.targets.software import CaptureSource
+from flowcube_sketches.errors import FlowcubeError
+
+TARGET = "software"
+TICK = 0.25
+
+log = logging.getLogger(__name__)
+
+
+class Port(NamedTuple):
+    device: str
+    interface: str
+
+
+class _Need(NamedTuple):
+    workers: int
+    windows: frozenset[int]
+    """The window lengths of the device's jobs."""
+    until: float = math.inf
+
+
+class InterfaceCapture:
+    """An interface that cannot be captured is a gap in its device's windows, and is tried again until it can."""
+
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
+        self._needs: dict[Port, _Need] = {}
+        self._problems: dict[Port, str] = {}
+        self._lock = Lock()
+
+    def set_jobs(self, jobs: Sequence[Job]) -> None:
+        needs: dict[Port, _Need] = {}
+        for job in jobs:
+            assert isinstance(job.source, CaptureSource)
+            for port in (Port(job.device, interface) for interface in job.source.interfaces):
+                windows = needs[port].windows if port in needs else frozenset()
+                needs[port] = _Need(job.source.workers, windows | {job.every})
+        now, served = time.time(), {job.device for job in jobs}
+        with self._lock:
+            for port, need in self._needs.items():
+                if port.device not in served:  # Its last jobs still finish their windows.
+                    last = max(math.ceil(now / every) * every for every in need.windows)
+                    needs[port] = need._replace(until=min(need.until, last))
+            self._needs = needs
+
+    def run(self, stop: Event) -> None:
+        listeners: dict[Port, Listener] = {}
+        checked = time.time()
+        try:
+            while not stop.is_set():
+                now = time.time()
+                with self._lock:
+                    needs = self._needs = {port: need for port, need in self._needs.items() if now < need.until}
+                for port in (listeners.keys() | self._problems.keys()) - needs.keys():
+                    self._drop(listeners, port)
+                    self._explain(port, "")
+                # After a step of the clock, the time in between never was.
+                since, checked = min(now, max(checked, now - 1)), now
+                for port, need in needs.items():
+                    if self._keep_up(listeners, port, need.workers):
+                        self._sink.watch(port.device, TARGET, since, now)
+                    else:
+                        self._sink.gap(port.device, TARGET, "not_capturing", 1, since, max(now, time.time()))
+                stop.wait(TICK)
+        finally:
+            for listener in listeners.values():
+                listener.close()
+
+    def _keep_up(self, listeners: dict[Port, Listener], port: Port, workers: int) -> bool:
+        """Have the port captured. False if its packets may have been missed since the last call."""
+        unbroken = port not in self._problems
+        if port in listeners and listeners[port].workers != workers:
+            self._drop(listeners, port)
+            unbroken = False
+        try:
+            if port not in listeners:
+                feed = partial(self._sink.feed, port.device, TARGET)
+                dropped = partial(self._sink.lose, port.device, TARGET, KERNEL_DROPS)
+                listeners[port] = Listener(port.interface, workers, feed, dropped)
+                log.info("capturing %s for %s", port.interface, port.device)
+            listeners[port].check()
+        except Exception as error:
+            self._drop(listeners, port)
+            self._explain(port, str(error) or repr(error), unexpected=not isinstance(error, FlowcubeError))
+            return False
+        self._explain(port, "")
+        return unbroken
+
+    def _drop(self, listeners: dict[Port, Listener], port: Port) -> None:
+        if port in listeners:
+            listeners.pop(port).close()
+
+    def _explain(self, port: Port, problem: str, unexpected: bool = False) -> None:
+        if problem != self._problems.get(port, ""):
+            self._sink.observe(port.device, {f"problem.{port.interface}": problem or None})
+            if problem:
+                self._problems[port] = problem
+                log.error("%s: %s", port.device, problem, exc_info=unexpected)
+            else:
+                del self._problems[port]

@@ -1,0 +1,56 @@
+"""The heaviest keys of some traffic, without jobs or windows: what `flowcube top` shows."""
+
+from typing import Any
+
+import msgspec
+
+from flowcube_agent.batch import Batch, empty_rows
+from flowcube_agent.enrich import Enrich
+from flowcube_agent.running.packing import Key, key_dtype, unpadded
+from flowcube_agent.running.selection import select
+from flowcube_agent.tally import Tally
+from flowcube_collector.layout import Layout
+from flowcube_sketches.elastic import ElasticSketch
+
+SEED = 0x666C6F7763756265
+"""Fixed, so that the same capture gives the same answer."""
+
+
+class TopCounter:
+    def __init__(self, key: Key, by: str, memory: int, inner: bool = False, enrich: Enrich | None = None) -> None:
+        self.key, self.by, self._inner, self._enrich = key, by, inner, enrich
+        self.tally = Tally(ElasticSketch(memory, key_dtype(key), SEED))
+
+    def feed(self, batch: Batch) -> None:
+        rows = batch.inner() if self._inner and batch.inner else batch.rows
+        if self._enrich:
+            self._enrich(rows)
+        selection = select(rows, self.by == "bytes")
+        self.tally.sketch.heavy_only = batch.overloaded
+        self.tally.sketch.update(selection.keys(self.key), selection.weights)
+        self.tally.add(selection, batch.sampling)
+
+    def warm_up(self) -> None:
+        """Compile or load the kernels, which would otherwise hold up the first packets of a live interface."""
+        twin = TopCounter(self.key, self.by, self.tally.sketch.memory, enrich=self._enrich)
+        twin.feed(Batch(empty_rows(1)))
+        twin.result(1)
+
+    def result(self, count: int) -> dict[str, Any]:
+        """As the command prints it in JSON. `floor` is an upper bound of any key that is not listed."""
+        tally = self.tally
+        top = tally.sketch.top(count)
+        keys = Layout(self.key).describe(unpadded(self.key, top.keys))
+        flows = [
+            {**key, "estimate": upper, "lower": lower, "upper": upper + tally.slack}
+            for key, lower, upper in zip(keys, top.lower.tolist(), top.upper.tolist(), strict=True)
+        ]
+        return {
+            "per": [field.name for field in self.key],
+            "by": self.by,
+            "totals": {"packets": tally.packets, "bytes": tally.bytes},
+            "flows": flows,
+            "floor": int(top.floor) + tally.slack,
+            "skipped": dict(tally.lost),
+            "sampling": msgspec.to_builtins(tally.sampling),
+        }

@@ -1,0 +1,114 @@
+"""`flowcube top`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from flowcube import output
+from flowcube.capture_progress import outlast_the_writer, reading, spell_skipped
+from flowcube_sketches.errors import InputError
+
+if TYPE_CHECKING:
+    from flowcube_agent.top import TopCounter
+
+app = typer.Typer()
+
+COUNTS = ("estimate", "lower", "upper")
+
+
+@app.command()
+def top(
+    files: Annotated[
+        list[Path] | None, typer.Argument(metavar="FILE...", help="pcap or pcapng, plain or compressed; - is stdin.")
+    ] = None,
+    per: Annotated[
+        str, typer.Option(metavar="FIELDS", help="What a flow is, such as src_ip/24,dst_port.")
+    ] = "src_ip,dst_ip,protocol,src_port,dst_port",
+    by: Literal["bytes", "packets"] = "bytes",
+    count: Annotated[int, typer.Option("-n", min=1, help="How many flows to show.")] = 20,
+    memory: Annotated[str, typer.Option(metavar="SIZE", help="More makes bounds tighter.")] = "1MiB",
+    inner: Annotated[bool, typer.Option("--inner", help="Count tunnels by the packets inside them.")] = False,
+    exports: Annotated[bool, typer.Option("--exports", help="The files hold sFlow, NetFlow or IPFIX.")] = False,
+    interface: Annotated[
+        str | None, typer.Option("-i", "--interface", metavar="NAME", help="Watch an interface until Ctrl-C.")
+    ] = None,
+    seconds: Annotated[float | None, typer.Option(min=0, help="With -i: stop after this long.")] = None,
+    geoip: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="A MaxMind-format file, for AS and country.")
+    ] = None,
+    form: output.FormatOption = output.Format.TABLE,
+) -> None:
+    """Show the largest flows of captures or of an interface, each with bounds. It needs no workspace."""
+    from flowcube_intents.keys import FIELDS, parse_key
+    from flowcube_intents.quantities import parse_size
+
+    if bool(files) == bool(interface):
+        raise InputError("name capture files (- for stdin) or an interface (-i eth0), but not both")
+    if exports and interface:
+        raise InputError("--exports reads files; to receive exports live, run an agent")
+    if seconds is not None and files:
+        raise InputError("--seconds is for an interface; a file is read to its end")
+    key = parse_key(per)
+    if (looked_up := [field.name for field in key if FIELDS[field.name].enriched]) and not (geoip or exports):
+        raise InputError(f"{looked_up[0]} is not in a packet; give a MaxMind-format file with --geoip")
+
+    from flowcube_agent.enrich import enricher
+    from flowcube_agent.top import TopCounter
+
+    counter = TopCounter(key, by, parse_size(memory), inner, enricher(geoip or (), Path()))
+    if interface:
+        from flowcube.live_view import watch
+
+        watch(interface, counter, seconds, (lambda: _text(counter.result(count))) if form == "table" else None)
+        warnings = []
+    else:
+        warnings = _read(files or [], counter, exports)
+    result = counter.result(count)
+    if len(result["flows"]) < count and result["floor"] and not counter.tally.slack:
+        warnings.append(f"only {len(result['flows']):,} flows have a seat in {memory}; more --memory lists more")
+    for warning in warnings:
+        output.warn(warning)
+    if form == "table":
+        output.say(_text(result))
+    else:
+        output.show(form, result | {"warnings": warnings}, result["flows"], columns=[*result["per"], *COUNTS])
+
+
+def _read(paths: list[Path], counter: "TopCounter", exports: bool) -> list[str]:
+    """Gives the warnings."""
+    from flowcube_agent.captures.reader import STDIN, captures
+
+    if STDIN in paths:
+        outlast_the_writer()
+    with reading(paths) as progress:
+        opened = captures(paths, progress)
+        if exports:
+            from flowcube_agent.exports.offline import ExportReader
+
+            reader = ExportReader()
+            for batch in reader.batches(frames for capture in opened for frames in capture.frames()):
+                counter.feed(batch)
+            counter.tally.lost.update(reader.discards)
+        else:
+            for capture in opened:
+                for batch in capture.batches():
+                    counter.feed(batch)
+    return [capture.warning for capture in opened if capture.warning]
+
+
+def _text(result: dict[str, Any]) -> str:
+    totals, by = result["totals"], result["by"]
+    rows = [flow | {"share": flow["estimate"] / max(1, totals[by])} for flow in result["flows"]]
+    notes = [f"Counts are {by}."]
+    if sampling := result["sampling"]:
+        notes.append(f"They are scaled from samples of up to 1 in {sampling['interval']:,}, and so are statistical.")
+        if sampling["unscaled"]:
+            notes.append("Records without a sampling rate are not scaled.")
+    if result["floor"]:
+        notes.append(f"No other flow has more than {result['floor']:,}.")
+    if result["skipped"]:
+        notes.append(f"Skipped: {spell_skipped(result['skipped'])}.")
+    cells = {**dict.fromkeys(COUNTS, "{:,}".format), "share": "{:.1%}".format}
+    table = output.table(rows, [*result["per"], *COUNTS, "share"], cells) + "\n\n" if rows else ""
+    return f"{totals['packets']:,} packets, {totals['bytes']:,} bytes\n\n{table}{' '.join(notes)}"
