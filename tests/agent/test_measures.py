@@ -20,7 +20,7 @@ ROWS = traffic(60_000, flows=20_000, seconds=10)
 TRUTH = true_counts(ROWS)
 
 
-def reports_of(rows=ROWS, **job):
+def reports_of(rows=ROWS, /, **job):
     """As a collector would get them."""
     return [wire.decode(wire.encode(report)) for report in replay([make_job(**job)], [Batch(rows)], seed=1)]
 

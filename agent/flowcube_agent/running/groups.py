@@ -54,11 +54,11 @@ class Group:
         self.job = job = terms[0].job
         self.filter = Filter(job.filter)
         self.by_bytes = job.weight == "bytes" and job.measure not in ("distinct", "cardinality")
-        self.most_open = OPEN_WINDOWS + -(-lateness(job) // job.every)
+        self.most_open = OPEN_WINDOWS + -(-lateness(job) // job.every) + sum(term.since % job.every > 0 for term in terms)
         self.enriched = is_enriched(job)
 
     def slots(self, window: int) -> list[Slot]:
-        """One, unless a job starts or ends inside the window: that job then gets a sketch to itself."""
+        """One, unless a job starts inside the window: that job then gets a sketch to itself."""
         stretches: dict[tuple[int, int], list[Job]] = {}
         for term in self.terms:
             since, until = max(window, term.since), min(window + self.job.every, term.until)

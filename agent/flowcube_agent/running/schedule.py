@@ -8,7 +8,7 @@ from flowcube_intents.jobs import Job
 
 FOREVER = 2**62
 STRAGGLER_SECONDS = 60
-"""How long, beyond its source's lateness, a replaced version still takes the packets of its own time."""
+"""How long, beyond a window and its source's lateness, a replaced version still takes the packets of its own time."""
 
 
 def lateness(job: Job) -> int:
@@ -43,7 +43,7 @@ class Schedule:
         return [term.job for terms in self.terms.values() for term in terms if term.since <= now < term.until]
 
     def switched(self, jobs: Sequence[Job], now: float) -> "Schedule":
-        """A new job starts at once. A changed or removed one ends at the next boundary of a window."""
+        """A new job starts at once. A changed or removed one ends with its current window."""
         wanted = {job.intent: job for job in jobs}
         terms = {name: _switched(self.terms.get(name, ()), wanted.get(name), now) for name in {**self.terms, **wanted}}
         return Schedule({name: kept for name, kept in terms.items() if kept})
@@ -52,7 +52,8 @@ class Schedule:
         """Without the terms that are long over. A packet of their time then goes to the version after them."""
         pruned = {}
         for name, terms in self.terms.items():
-            kept = [term for term in terms if now < term.until + lateness(term.job) + STRAGGLER_SECONDS]
+            patience = STRAGGLER_SECONDS + max(term.job.every + lateness(term.job) for term in terms)
+            kept = [term for term in terms if now < term.until + patience]
             if kept:
                 pruned[name] = terms if len(kept) == len(terms) else (replace(kept[0], since=0), *kept[1:])
         return self if all(pruned.get(name) is terms for name, terms in self.terms.items()) else Schedule(pruned)
@@ -65,7 +66,6 @@ def _switched(terms: tuple[Term, ...], job: Job | None, now: float) -> tuple[Ter
     *past, current = begun
     if job and job.hash == current.job.hash:
         return (*past, replace(current, until=FOREVER))
-    # With windows of two lengths the shorter decides, and one window of the longer is partial.
-    step = min(current.job.every, job.every) if job else current.job.every
-    boundary = math.ceil(now / step) * step
+    # If the new version has another window length, its first window may be partial.
+    boundary = math.ceil(now / current.job.every) * current.job.every
     return (*past, replace(current, until=boundary), *([Term(job, boundary)] if job else []))
