@@ -29,7 +29,9 @@ class Runner:
     Any number of threads may feed it, each into sketches of its own, while one calls the other methods.
     """
 
-    def __init__(self, jobs: Sequence[Job], seed: int, reporter: Reporter, enrich: Enrich | None = None, started: float = 0) -> None:
+    def __init__(
+        self, jobs: Sequence[Job], seed: int, reporter: Reporter, enrich: Enrich | None = None, started: float = 0
+    ) -> None:
         """Windows that began before `started` are partial."""
         self._seed, self._reporter, self._enrich = seed, reporter, enrich
         self._lanes: dict[int, Lane] = {}

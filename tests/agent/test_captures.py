@@ -77,7 +77,9 @@ def test_a_wrong_checksum_is_reported(read, large):
     assert "compressed data is damaged" in read(gzip.compress(large[1], 1)[:-8] + bytes(8))[1]
 
 
-@pytest.mark.parametrize("content", [pcap([FRAME] * 3), section() + interface() + packet(FRAME) * 3], ids=["pcap", "ng"])
+@pytest.mark.parametrize(
+    "content", [pcap([FRAME] * 3), section() + interface() + packet(FRAME) * 3], ids=["pcap", "ng"]
+)
 def test_a_file_cut_in_its_last_packet_gives_the_others(read, content):
     for missing in range(1, 70):
         rows, warning = read(content[:-missing])
@@ -124,7 +126,10 @@ def test_a_frame_larger_than_a_block(read):
 
 
 def test_each_interface_has_its_own_clock_and_each_section_its_own_interfaces(read):
-    binary, shifted = interface(options=[(9, b"\x8a")]), interface(options=[(9, b"\x0c"), (14, struct.pack("<q", START))])
+    binary, shifted = (
+        interface(options=[(9, b"\x8a")]),
+        interface(options=[(9, b"\x0c"), (14, struct.pack("<q", START))]),
+    )
     first = section() + binary + shifted + packet(FRAME, START * 1024 + 512) + packet(FRAME, 25 * 10**10, 1)
     second = section(">") + interface(order=">") + packet(FRAME, START * 10**6 + 7, order=">")
     assert (read(first + second)[0]["time"] - START * SECOND).tolist() == [SECOND // 2, SECOND // 4, 7000]
@@ -132,7 +137,9 @@ def test_each_interface_has_its_own_clock_and_each_section_its_own_interfaces(re
 
 def test_packets_without_a_usable_time_still_count(read):
     simple = block(3, struct.pack("<I", len(FRAME)) + FRAME)
-    rows, _ = read(section() + interface() + simple + packet(FRAME) + block(99, b"x") + simple + packet(FRAME, 2**64 - 1))
+    rows, _ = read(
+        section() + interface() + simple + packet(FRAME) + block(99, b"x") + simple + packet(FRAME, 2**64 - 1)
+    )
     assert (rows["time"][:3] // SECOND).tolist() == [0, START, START]
     assert rows["time"][3] > START * SECOND
     assert rows["bytes"].tolist() == [40] * 4

@@ -95,7 +95,14 @@ def test_a_tunnel_that_cannot_be_opened_keeps_its_outer_header(tunnel):
 
 def test_the_other_key_fields():
     row = row_of(ethernet(ipv4(tcp(flags=0x12), options=bytes(8), dscp=46), tags=[(0x88A8, 0xE00A), (0x8100, 20)]))
-    assert row[["vlan", "dscp", "tcp_flags", "packet_size", "dst_port", "transport"]].tolist() == (10, 46, 18, 48, 80, 50)
+    assert row[["vlan", "dscp", "tcp_flags", "packet_size", "dst_port", "transport"]].tolist() == (
+        10,
+        46,
+        18,
+        48,
+        80,
+        50,
+    )
     assert row_of(ethernet(ipv6(udp(), UDP, dscp=46)))[["dscp", "tcp_flags", "dst_port"]].tolist() == (46, 0, 53)
     sent = row_of(struct.pack(">H2xI2xB9x", IPV4, 7, 4) + PACKET, 276)
     assert sent[["in_interface", "out_interface"]].tolist() == (0, 7)

@@ -71,7 +71,9 @@ def test_a_cut_file_gives_a_table_and_a_warning_after_a_progress_bar(capture):
     capture.write_bytes(pcap([*FRAMES, FRAMES[0]])[:-5])
     ours, terminal = pty.openpty()
     environment = os.environ | {"TERM": "xterm"}
-    done = subprocess.run([FLOWCUBE, "top", capture], stdout=subprocess.PIPE, stderr=terminal, env=environment, text=True)
+    done = subprocess.run(
+        [FLOWCUBE, "top", capture], stdout=subprocess.PIPE, stderr=terminal, env=environment, text=True
+    )
     shown = os.read(ours, 1 << 16).decode()
     assert done.returncode == 0
     assert "reading" in shown

@@ -54,7 +54,9 @@ class Group:
         self.job = job = terms[0].job
         self.filter = Filter(job.filter)
         self.by_bytes = job.weight == "bytes" and job.measure not in ("distinct", "cardinality")
-        self.most_open = OPEN_WINDOWS + -(-lateness(job) // job.every) + sum(term.since % job.every > 0 for term in terms)
+        self.most_open = (
+            OPEN_WINDOWS + -(-lateness(job) // job.every) + sum(term.since % job.every > 0 for term in terms)
+        )
         self.enriched = is_enriched(job)
 
     def slots(self, window: int) -> list[Slot]:
