@@ -2,10 +2,13 @@
 
 import hashlib
 import json
+import re
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
+
+from flowcube_sketches.errors import InputError
 
 Layer = Literal["application", "network", "device", "collection"]
 Origin = Literal["declared", "compiled", "observed"]
@@ -52,8 +55,15 @@ LAYERS: dict[Kind, Layer] = {
     "export": "collection",
 }
 
+CHOICES: dict[str, tuple[str, ...]] = {
+    "layer": get_args(Layer),
+    "origin": get_args(Origin),
+    "class": get_args(ChangeClass),
+    "kind": get_args(Kind),
+}
 ID_PATTERN = r"^[0-9a-f]{11}-[0-9a-f]{16}$"
 EPOCH = datetime.fromtimestamp(0, UTC)
+_LAST_MILLISECOND = 9_000_000_000_000  # In 2255, within what ClickHouse's times and an id can hold.
 
 
 def moment(seconds: float) -> datetime:
@@ -62,12 +72,14 @@ def moment(seconds: float) -> datetime:
 
 
 def milliseconds(time: datetime) -> int:
-    return (time - EPOCH) // timedelta(milliseconds=1)
+    return min(max((time - EPOCH) // timedelta(milliseconds=1), 0), _LAST_MILLISECOND)
 
 
 def id_milliseconds(change_id: str) -> int:
     """An id starts with its change's time, so that looking it up reads one granule of the table."""
-    return int(change_id.partition("-")[0], 16)
+    if not re.fullmatch(ID_PATTERN, change_id):
+        raise InputError(f"{change_id!r} is not the id of a change, which looks like 1a2f4c0b5e8-0123456789abcdef")
+    return min(int(change_id[:11], 16), _LAST_MILLISECOND)
 
 
 class Dependency(BaseModel):
@@ -77,7 +89,7 @@ class Dependency(BaseModel):
     score below 1, and they are always correlations.
     """
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, json_schema_serialization_defaults_required=True)
 
     cause: str
     relation: Literal["derivation", "correlation"]
@@ -134,3 +146,8 @@ def new_change(time: datetime, kind: Kind, entity: str, property: str, origin: O
         origin=origin,
         **fields,
     )
+
+
+def gravity(change: Change) -> int:
+    """Orders changes from additive to breaking."""
+    return CHOICES["class"].index(change.class_)

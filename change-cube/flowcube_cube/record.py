@@ -1,0 +1,100 @@
+"""The append-only table of changes: writing rows, reading them back, and following new ones."""
+
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from flowcube_collector.store import Store
+from flowcube_cube.change import Change, Dependency, id_milliseconds, moment
+
+_TEXT = (
+    *("id", "kind", "entity", "property", "layer", "origin", "class", "before", "after"),
+    *("changeset", "actor", "reason", "intent", "device", "version"),
+)
+_LINK = tuple(Dependency.model_fields)
+_SELECTED = ", ".join([*_TEXT, "attributes", "sequence", *(f"dependencies.{name}" for name in _LINK)])
+_ROWS_PER_INSERT = 50_000
+
+# One process writes a workspace's changes, since commands go through the API while `serve` runs. Within it, this
+# lock makes rows visible in the order of their sequence numbers, which the feed relies on.
+_writing = threading.Lock()
+
+
+def record(store: Store, changes: Iterable[Change]) -> list[Change]:
+    """Append those of `changes` that are not stored yet, and return them."""
+    fresh = {change.id: change for change in changes}
+    if not fresh:
+        return []
+    with _writing:
+        times = {id_milliseconds(change_id) for change_id in fresh}
+        for (known,) in _ids_at(store, sorted(times)):
+            fresh.pop(known, None)
+        new = list(fresh.values())
+        for start in range(0, len(new), _ROWS_PER_INSERT):
+            _insert(store, new[start : start + _ROWS_PER_INSERT])
+    return new
+
+
+def _ids_at(store: Store, times: Sequence[int]) -> Iterator[Sequence[Any]]:
+    for start in range(0, len(times), 2000):
+        yield from store.rows(
+            f"SELECT id FROM changes WHERE {at_times('times')}", {"times": times[start : start + 2000]}
+        )
+
+
+def at_times(parameter: str) -> str:
+    """SQL that finds rows by the table's key, given their times in milliseconds."""
+    return f"time IN (SELECT fromUnixTimestamp64Milli(arrayJoin({{{parameter}:Array(Int64)}}), 'UTC'))"
+
+
+def _insert(store: Store, changes: Sequence[Change]) -> None:
+    # Links go first: one to a change that a crash kept out is harmless, and a missing one is not.
+    store.insert("change_links", [{"cause": link.cause, "effect": c.id} for c in changes for link in c.dependencies])
+    rows = [
+        change.model_dump(exclude={"dependencies"})
+        | {f"dependencies.{name}": [getattr(link, name) for link in change.dependencies] for name in _LINK}
+        | {"sequence": sequence}
+        for sequence, change in enumerate(changes, last_sequence(store) + 1)
+    ]
+    store.insert("changes", rows)
+
+
+def read(store: Store, clauses: str, parameters: Mapping[str, Any]) -> list[Change]:
+    """The changes that `clauses` (WHERE, ORDER BY, LIMIT) choose."""
+    return [change for _, change in _numbered(store, clauses, parameters)]
+
+
+def _numbered(store: Store, clauses: str, parameters: Mapping[str, Any]) -> Iterator[tuple[int, Change]]:
+    for row in store.rows(f"SELECT {_SELECTED} FROM changes {clauses}", parameters):
+        attributes, sequence, *links = row[len(_TEXT) :]
+        fields = dict(zip(_TEXT, row, strict=False))
+        fields["time"] = moment(id_milliseconds(fields["id"]) / 1000)
+        fields["dependencies"] = [dict(zip(_LINK, link, strict=True)) for link in zip(*links, strict=True)]
+        yield sequence, Change.model_validate({**fields, "attributes": attributes})
+
+
+def last_sequence(store: Store) -> int:
+    """The feed's cursor for "from now on"."""
+    return int(store.rows("SELECT max(sequence) FROM changes", {})[0][0])
+
+
+def feed(store: Store, after: int, limit: int = 1000) -> tuple[list[Change], int]:
+    """Changes in the order of their recording, whatever their own times, and the cursor to go on from."""
+    numbered = list(
+        _numbered(
+            store,
+            "WHERE sequence > {after:UInt64} AND sequence <= {after:UInt64} + {limit:UInt64} ORDER BY sequence",
+            {"after": after, "limit": limit},
+        )
+    )
+    return [change for _, change in numbered], numbered[-1][0] if numbered else after
+
+
+def subscribe(store: Store, stop: threading.Event, after: int | None = None, period: float = 1) -> Iterator[Change]:
+    """Yield each change as it is recorded, until `stop` is set."""
+    cursor = last_sequence(store) if after is None else after
+    while not stop.is_set():
+        changes, cursor = feed(store, cursor)
+        yield from changes
+        if not changes:
+            stop.wait(period)
