@@ -46,8 +46,8 @@ def show(
         lines = [columns, *([row.get(column) for column in columns] for row in rows)]
         csv.writer(sys.stdout, lineterminator="\n").writerows([_csv_cell(cell) for cell in line] for line in lines)
     else:
-        table = _table(rows, columns, cells or {}) if rows else ""
-        say("\n\n".join(part for part in (above, table, below) if part))
+        body = table(rows, columns, cells or {}) if rows else ""
+        say("\n\n".join(part for part in (above, body, below) if part))
 
 
 def say(text: str) -> None:
@@ -77,7 +77,7 @@ def _table_cell(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
-def _table(rows: Sequence[Row], columns: Sequence[str], cells: Mapping[str, Callable[[Any], str]]) -> str:
+def table(rows: Sequence[Row], columns: Sequence[str], cells: Mapping[str, Callable[[Any], str]]) -> str:
     """Aligned columns that never cut or wrap a value, so that an address can be copied or piped whole."""
     laid_out = []
     for column in columns:

@@ -6,13 +6,10 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 
-from flowcube_sketches.errors import FlowcubeError
+from flowcube_agent.process.retrying import keep_trying
 
 Role = Callable[[threading.Event], object]
 """A function that works until the event is set."""
-
-LONGEST_PAUSE = 30.0
-log = logging.getLogger(__name__)
 
 
 def until_signalled() -> threading.Event:
@@ -33,25 +30,10 @@ def until_signalled() -> threading.Event:
 
 
 def run_roles(roles: Mapping[str, Role], stop: threading.Event) -> None:
-    """Give each role a thread, and return once all have finished after `stop`."""
-    threads = [threading.Thread(target=_keep_running, args=(*role, stop), name=role[0]) for role in roles.items()]
+    """Give each role a thread, and return once all have finished after `stop`. One that fails starts again."""
+    threads = [threading.Thread(target=keep_trying, args=(*role, stop), name=role[0]) for role in roles.items()]
     for thread in threads:
         thread.start()
     stop.wait()
     for thread in threads:
         thread.join()
-
-
-def _keep_running(name: str, role: Role, stop: threading.Event) -> None:
-    """One role's failure stops no other: it starts again, after a pause that grows while it keeps failing."""
-    pause = 1.0
-    while not stop.is_set():
-        started = time.monotonic()
-        try:
-            role(stop)
-            return
-        except Exception as error:
-            pause = 1.0 if time.monotonic() - started > LONGEST_PAUSE else min(2 * pause, LONGEST_PAUSE)
-            expected = isinstance(error, FlowcubeError | OSError)
-            log.error("%s failed, and starts again in %.0f s: %s", name, pause, error, exc_info=not expected)
-            stop.wait(pause)

@@ -4,13 +4,21 @@ import sys
 from collections.abc import Callable, Mapping
 
 from flowcube.roles import Role, run_roles, until_signalled
+from flowcube_collector.upkeep import Upkeep
 from flowcube_dashboards.installation import Installation
 from flowcube_dashboards.server import serving
 from flowcube_dashboards.tokens import token
 
 
 def standing_roles(installation: Installation, *, collector: bool = True, agent: bool = True) -> dict[str, Role]:
-    return {}
+    """The roles of a server. The store opens here, so that a fault in its settings ends the command."""
+    store, kafka = installation.store, installation.settings.kafka
+    roles: dict[str, Role] = {"upkeep": lambda stop: Upkeep(store).run(stop)}
+    if collector and kafka:
+        from flowcube_collector.consumer import GroupMember
+
+        roles["collector"] = lambda stop: GroupMember(kafka, installation.directory).run(store, stop)
+    return roles
 
 
 def run_service(

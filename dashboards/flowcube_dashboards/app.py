@@ -38,6 +38,11 @@ class Failure(BaseModel):
     detail: str
 
 
+class Greeting(BaseModel):
+    role: Role | None
+    notice: str
+
+
 def create_app() -> FastAPI:
     """The routes. Before serving, set `app.state.installation` and `app.state.access`."""
     app = FastAPI(
@@ -55,10 +60,10 @@ def create_app() -> FastAPI:
         _add_route(app, subject, operation)
 
     @app.get("/api/caller", tags=["server"], operation_id="caller")
-    async def caller(request: Request) -> Caller:
+    async def caller(request: Request) -> Greeting:
         """The role that this request's credentials give, if any."""
-        found: Caller = request.app.state.access.caller(request)
-        return found
+        role = request.app.state.access.caller(request).role
+        return Greeting(role=role, notice=request.app.state.installation.settings.server.notice if role else "")
 
     @app.get("/healthz", tags=["server"], operation_id="health", response_class=PlainTextResponse)
     async def health() -> str:

@@ -1,8 +1,11 @@
 """A workspace together with the services behind it. Each is imported and opened only when it is first used."""
 
+import os
+import secrets
+import tempfile
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
@@ -13,6 +16,8 @@ from flowcube_sketches.errors import NotFoundError
 if TYPE_CHECKING:
     from flowcube_collector.publisher import Publisher
     from flowcube_collector.store import Store
+    from flowcube_cube.state import AppliedState
+    from flowcube_cube.watcher import Watcher
 
 Service = TypeVar("Service")
 
@@ -53,6 +58,34 @@ class Installation:
         from flowcube_collector.store import Store
 
         return self._opened.enter_context(closing(Store(self.settings.store, self.directory)))
+
+    @_Once
+    def state(self) -> "AppliedState":
+        from flowcube_cube.state import AppliedState
+
+        return AppliedState(self.private / "state.sqlite")
+
+    @_Once
+    def watcher(self) -> "Watcher":
+        from flowcube_cube.watcher import Watcher
+
+        return Watcher(self.store, self.state, self.settings.alerts, self.directory)
+
+    @property
+    def seed(self) -> int:
+        """The secret behind every hash of this workspace's sketches."""
+        return int(self.drawn("seed", lambda: str(secrets.randbits(63))))
+
+    def drawn(self, name: str, draw: Callable[[], str]) -> str:
+        """A secret that is drawn on first use, and that only the workspace's owner can read."""
+        path = self.private / name
+        if not path.exists():
+            # Linking a finished file means that a process racing with this one never reads half of it.
+            with tempfile.NamedTemporaryFile("w", dir=self.private) as draft, suppress(FileExistsError):
+                print(draw(), file=draft, flush=True)
+                os.fsync(draft.fileno())
+                os.link(draft.name, path)
+        return path.read_text().strip()
 
     def publisher(self) -> "Publisher":
         """A new way for reports into the store: through Kafka if there is one, else straight to a collector."""

@@ -20,10 +20,7 @@ from flowcube_sketches.errors import ConflictError, InputError
 def serving(installation: Installation, host: str | None = None, port: int | None = None) -> Iterator[str]:
     """Answer requests until the block ends, and give the address at which this machine reaches the server."""
     settings = installation.settings.server
-    with (
-        presence.claim(installation.private),
-        _listen(host or settings.host, settings.port if port is None else port) as listener,
-    ):
+    with _listen(host or settings.host, settings.port if port is None else port) as listener:
         address = ipaddress.ip_address(listener.getsockname()[0])
         near = ("127.0.0.1" if address.version == 4 else "::1") if address.is_unspecified else str(address)
         authority = f"[{near}]" if address.version == 6 else near

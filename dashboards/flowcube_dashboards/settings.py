@@ -4,11 +4,14 @@ from typing import Annotated
 
 from pydantic import Field, HttpUrl, IPvAnyNetwork
 
+from flowcube_agent.enrichment.settings import GeoipSettings
+from flowcube_agent.settings import AgentSettings
 from flowcube_collector.settings import KafkaSettings, StoreSettings
 from flowcube_cube.settings import AlertSettings
 from flowcube_dashboards.operation import Role
 from flowcube_intents.model import Many, Model
 from flowcube_intents.secret import Secret
+from flowcube_p4.settings import P4Settings
 
 
 class ServerTls(Model):
@@ -35,6 +38,8 @@ class ServerSettings(Model):
     tokens: dict[Role, Secret] = Field(default_factory=dict)
     """A role without one gets a random token, kept in the workspace."""
     proxy: Proxy | None = None
+    notice: str = ""
+    """Shown at the top of every page."""
 
 
 class RemoteSettings(Model):
@@ -50,4 +55,7 @@ class Settings(Model):
     kafka: KafkaSettings | None = None
     server: ServerSettings = Field(default_factory=ServerSettings)
     remote: RemoteSettings | None = None
+    agent: AgentSettings = Field(default_factory=AgentSettings)
+    geoip: GeoipSettings = Field(default_factory=GeoipSettings)
+    p4: P4Settings = Field(default_factory=P4Settings)
     alerts: AlertSettings = Field(default_factory=AlertSettings)
