@@ -47,6 +47,12 @@ class Sketch(Serializable):
         """The size of all state, which is at most `memory`."""
         return sum(table.nbytes for table in self._tables())
 
+    def clear(self) -> None:
+        """Forget all traffic."""
+        self.total = 0
+        for table in self._tables():
+            table[...] = 0
+
     def merge(self, other: Self) -> Self:
         """A new sketch of what both have seen. They must have been made with the same arguments."""
         require_alike("merge", self, other, *_ARGUMENTS, *self._OPTIONS)

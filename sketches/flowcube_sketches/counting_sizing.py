@@ -5,6 +5,7 @@ counted. These sizes allow for the worst traffic, so skewed traffic gets far sma
 """
 
 import math
+from typing import Any
 
 from flowcube_sketches.errors import InputError
 
@@ -21,6 +22,15 @@ def count_min_memory(error: float) -> int:
 def cold_filter_memory(error: float) -> int:
     """Bytes with which 95% of keys are within `error` plus the threshold, even if all weight reaches the Count-Min."""
     return math.ceil(count_min_memory(error) / COLD_STAGE_SHARE)
+
+
+def cold_elastic_options(memory: int) -> dict[str, Any]:
+    """The arguments of `ColdFilter` that measured best for top keys by packets: a thin filter before an Elastic Sketch.
+
+    Under heavy traffic it tightens the top keys' bounds and the floor. In a quiet window it can only widen them, by
+    up to 16 packets, and with byte weights it is full at once and wasted.
+    """
+    return {"stage": "elastic", "stage_memory": memory * 3 // 4, "threshold": 16}
 
 
 def pyramid_memory(error: float) -> int:

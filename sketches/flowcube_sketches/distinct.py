@@ -68,6 +68,10 @@ class DistinctSketch(Sketch):
         for chunk in self._chunks(len(words)):
             kernels.add(self._state, words[chunk], self._hashes(words[chunk]), self._hashes(value_words[chunk]), scores)
 
+    def clear(self) -> None:
+        super().clear()
+        kernels.reindex(self._state)
+
     def query(self, keys: ArrayLike) -> Counts:
         """The estimated number of distinct values of each key. It is rough for a key that is not tracked."""
         estimate: Counts = self._counts(keys)[1]

@@ -37,6 +37,11 @@ class StagedSketch(CountingSketch):
     def nbytes(self) -> int:
         return super().nbytes + sum(table.nbytes for table in self._front) + int(self._stage.nbytes)
 
+    def clear(self) -> None:
+        super().clear()
+        self._front.weights[:] = 0
+        self._stage.clear()
+
     def bounds(self, keys: ArrayLike) -> tuple[Counts, Counts]:
         self._flush()
         return super().bounds(keys)

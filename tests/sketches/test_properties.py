@@ -94,6 +94,13 @@ def test_copies_go_on_as_the_original_does(kind, dtype):
 
 
 @pytest.mark.parametrize("kind", ALL)
+def test_a_cleared_sketch_is_like_a_new_one(kind):
+    used, keys = filled(kind), skewed(2000)
+    used.clear()
+    assert feed(used, keys, keys).to_bytes() == feed(ALL[kind](seed=1), keys, keys).to_bytes()
+
+
+@pytest.mark.parametrize("kind", ALL)
 def test_merging_changes_neither_side(kind):
     one, other = filled(kind), filled(kind, packets=500)
     before = one.to_bytes(), other.to_bytes()
