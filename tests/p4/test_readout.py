@@ -5,13 +5,12 @@ import time
 from contextlib import contextmanager
 from threading import Thread
 
-from tests.support.processes import eventually
-
 from flowcube_p4.connection import Connection
 from flowcube_p4.keeper import Keeper
 from flowcube_p4.status import status
 from tests.p4.rig import tiny_job
 from tests.p4.traffic import Expected, skewed
+from tests.support.processes import eventually
 
 FRAMES = skewed(200, seed=3)
 

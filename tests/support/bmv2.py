@@ -12,17 +12,18 @@ import socket
 import struct
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-
-from tests.support.processes import eventually
 
 CPU_PORT = 255
 THRIFT = "127.0.0.1:9090"
 """Inside a switch's namespace."""
 MTU = 9000
 
+_IN_FLIGHT = 16
+"""The ring from which bmv2 reads a port holds about 30 frames."""
 _TOOLS = ("p4c-bm2-ss", "simple_switch_grpc", "ip", "ethtool")
 _ALL_PROTOCOLS, _SOL_PACKET, _PACKET_AUXDATA, _VLAN_VALID = 3, 263, 8, 1 << 4
 
@@ -89,9 +90,11 @@ class Bmv2:
         with log.open("wb") as output:
             command = [*self.namespace.prefix, "simple_switch_grpc", "--no-p4", *ports, "--", *target]
             self._process = process = subprocess.Popen(command, stdout=output, stderr=output)
-        eventually(lambda: process.poll() is not None or (self._socket.exists() and self._serves_thrift(process.pid)))
-        if process.poll() is not None:
-            raise RuntimeError(log.read_text())
+        deadline = time.monotonic() + 60
+        while not (self._socket.exists() and self._serves_thrift(process.pid)):
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"bmv2 did not start: {log.read_text()}")
+            time.sleep(0.02)
 
     def kill(self) -> None:
         if self._process:
@@ -131,11 +134,11 @@ class Wire:
         status, tag, kind = struct.unpack("=I12xHH", notes[0][2][:20])
         return frame[:12] + struct.pack(">HH", kind, tag) + frame[12:] if status & _VLAN_VALID else frame
 
-    def carry(self, frames: Sequence[bytes], in_flight: int = 16) -> list[bytes]:
+    def carry(self, frames: Sequence[bytes]) -> list[bytes]:
         """Pass frames through the switch, so few at a time that no queue can overflow."""
         carried = []
         for number, frame in enumerate(frames):
             self.send(frame)
-            if number >= in_flight:
+            if number >= _IN_FLIGHT:
                 carried.append(self.receive())
         return carried + [self.receive() for _ in range(len(frames) - len(carried))]

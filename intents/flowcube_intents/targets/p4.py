@@ -1,6 +1,7 @@
 """Packets counted in a P4 switch's pipeline: how to reach the switch, how it forwards, and what it can measure."""
 
 import ipaddress
+import math
 import re
 from collections.abc import Hashable
 from typing import Annotated, Literal, Self
@@ -11,7 +12,7 @@ from flowcube_intents.conditions import Prefix
 from flowcube_intents.data_model import Accuracy, Demand
 from flowcube_intents.keys import FIELDS, key_width
 from flowcube_intents.model import Model, SetOf
-from flowcube_intents.quantities import Share, Size, approximate_size, format_share, format_size
+from flowcube_intents.quantities import Share, Size, format_duration, format_share, format_size
 from flowcube_intents.secret import Secret
 from flowcube_intents.targets.base import Collection, Source
 from flowcube_sketches.errors import InputError
@@ -25,6 +26,9 @@ SWITCH_FIELDS = tuple(name for name, field in FIELDS.items() if not field.enrich
 _MEASURES = ("top", "total", "changes", "flows")
 _MAX_CONDITIONS = 32
 _MAX_RANGES = 16_000
+_LEAST_BANK = 7 * 1024
+_READ_RATE = 768 * 1024
+"""Bytes of a bank that can be read and cleared in a second, with time to spare."""
 _MARGIN = 2
 """As far as the budget allows, a sketch gets this many times what typical traffic needs."""
 _FIXED_BYTES = 5 * BLOCK * CELL_BYTES
@@ -136,17 +140,28 @@ class P4Source(Source):
         model, cold_share = demand.model, self.cold_filter or 0.0
         if model.measure == "total":
             return P4Collection()
-        accuracy = demand.accuracy or Accuracy()
-        bank = hardware_memory(key_width(model.key), accuracy.for_flows_above, accuracy.error, top=demand.rows)
-        needed = 2 * round(bank / (1 - cold_share)) + _FIXED_BYTES
-        if demand.accuracy and demand.memory and needed > demand.memory:
-            raise InputError(
-                f"an error of {format_share(accuracy.error)} for flows above "
-                f"{format_share(accuracy.for_flows_above)} takes {approximate_size(needed)} on a P4 switch, "
-                f"which keeps two banks, but the budget is {format_size(demand.memory)}; raise the budget to that"
-            )
-        bank = (min(_MARGIN * needed, demand.memory or _MARGIN * needed) - _FIXED_BYTES) // 2
+        bank = _bank_memory(demand, cold_share)
         return P4Collection(shape=fit_shape(bank, key_width(model.key), cold_share=cold_share, weight=model.weight))
+
+
+def _bank_memory(demand: Demand, cold_share: float) -> int:
+    model, accuracy = demand.model, demand.accuracy or Accuracy()
+    sketch = hardware_memory(key_width(model.key), accuracy.for_flows_above, accuracy.error, top=demand.rows)
+    needed, readable = math.ceil(sketch / (1 - cold_share)), model.every * _READ_RATE
+    affordable = (demand.memory - _FIXED_BYTES) // 2 if demand.memory else readable
+    if affordable < _LEAST_BANK:
+        raise InputError(f"a sketch on a P4 switch needs a budget of {format_size(2 * _LEAST_BANK + 2048)} or more")
+    if demand.accuracy and needed > min(readable, affordable):
+        remedies = []
+        if demand.memory and needed > affordable:
+            remedies.append(f"a budget of {format_size(2 * (needed // 1024 + 2) * 1024)} for its two banks")
+        if needed > readable:
+            remedies.append(f"a window of {format_duration(math.ceil(needed / _READ_RATE))} to be read in")
+        raise InputError(
+            f"an error of {format_share(accuracy.error)} for flows above {format_share(accuracy.for_flows_above)} "
+            f"is out of a P4 switch's reach; loosen it, or give the sketch {' and '.join(remedies)}"
+        )
+    return min(_MARGIN * needed, readable, affordable)
 
 
 def _check_within_reach(demand: Demand) -> None:
