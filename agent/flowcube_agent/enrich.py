@@ -5,6 +5,8 @@ from pathlib import Path
 
 from flowcube_agent.batch import Rows
 
+NEEDS_GEOIP = "it uses AS or country, and flowcube.yaml names no geoip database"
+
 Enrich = Callable[[Rows], None]
 """Fills the columns for AS and country."""
 

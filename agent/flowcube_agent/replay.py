@@ -10,6 +10,7 @@ from flowcube_agent.runner import Runner
 from flowcube_agent.running.packing import key_dtype
 from flowcube_collector.report import Report
 from flowcube_intents.jobs import Job
+from flowcube_intents.targets.software import CaptureSource
 
 
 def can_replay(job: Job) -> bool:
@@ -31,7 +32,8 @@ def warm_up(jobs: Iterable[Job]) -> None:
     """Compile or load the kernels that jobs need, which would otherwise hold up a source at its first packet."""
     rows = empty_rows(2)
     rows["packets"] = rows["bytes"] = 1
-    for job in {(job.measure, key_dtype(job.key), bool(job.filter)): job for job in jobs if can_replay(job)}.values():
+    fed = (job for job in jobs if can_replay(job) and job.source != CaptureSource())
+    for job in {(job.measure, key_dtype(job.key), bool(job.filter)): job for job in fed}.values():
         rows["time"] = 0, job.every * SECOND
         for variant in (job, job.replace(filter=())):
             list(replay([variant], [Batch(rows)], seed=0))

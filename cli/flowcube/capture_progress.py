@@ -24,9 +24,9 @@ def reading(paths: Sequence[Path], passes: int = 1) -> Iterator[Callable[[int], 
         yield lambda size: bar.advance(task, size)
 
 
-def outlast_the_writer() -> None:
+def outlast_the_writer(paths: Sequence[Path]) -> None:
     """In `tcpdump -w - | flowcube top -`, Ctrl-C is for tcpdump, and we read on to the end. A second one is for us."""
-    if not sys.stdin.isatty() and not sys.stdin.seekable():
+    if Path("-") in paths and not sys.stdin.isatty() and not sys.stdin.seekable():
         signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, signal.default_int_handler))
 
 

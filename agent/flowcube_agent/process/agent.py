@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from threading import Event, Lock, Thread
 
@@ -16,7 +16,8 @@ from flowcube_agent.process.files import write_durably
 from flowcube_agent.process.retrying import keep_trying
 from flowcube_agent.process.spool import Spool
 from flowcube_agent.replay import warm_up
-from flowcube_agent.enrich import Enrich
+from flowcube_agent.enrich import NEEDS_GEOIP, Enrich
+from flowcube_agent.running.groups import is_enriched
 from flowcube_agent.source import Sink, Source
 from flowcube_collector.publisher import Publisher
 from flowcube_intents.jobs import Job
@@ -46,11 +47,13 @@ class Agent:
         publisher: Callable[[], Publisher],
         sources: Mapping[str, SourceFactory],
         spool_limit: int,
+        *,
         enrich: Enrich | None = None,
-        clock: Callable[[], float] = time.time,
+        standing: Collection[str] = (),
     ) -> None:
+        """The sources of the `standing` targets run even without a job."""
         self._folder, self._fetch, self._publisher, self._factories = folder, fetch, publisher, sources
-        self._spool_limit, self._enrich, self._clock = spool_limit, enrich, clock
+        self._spool_limit, self._enrich, self._standing = spool_limit, enrich, standing
         self._assignment: Assignment | None = None
         self._meter: Meter | None = None
         self._handing_over = Lock()
@@ -81,26 +84,43 @@ class Agent:
 
     def _measure(self, seed: str, stop: Event) -> None:
         """Until the agent stops, or is given another seed: its sketches would not merge with those from before."""
-        meter = self._meter = Meter(int(seed), self._clock(), enrich=self._enrich, settle=self._settle)
+        meter = self._meter = Meter(int(seed), time.time(), enrich=self._enrich, settle=self._settle)
         sources: dict[str, Source] = {}
         threads: list[Thread] = []
         halt, applied = Event(), None
         try:
             while (assignment := self._assignment) and assignment.seed == seed:
                 if assignment is not applied:
-                    applied, jobs = assignment, assignment.jobs or []
+                    applied, jobs = assignment, self._runnable(assignment.jobs or [], meter)
                     warm_up(jobs)
-                    meter.set_jobs(jobs, self._clock())
+                    meter.set_jobs(jobs, time.time())
                     threads += self._assign(jobs, sources, meter, int(seed), halt)
                 with self._handing_over:
-                    self._spool.add(meter.advance(self._clock() - GRACE))
+                    self._spool.add(meter.advance(time.time() - GRACE))
                 if stop.wait(TICK):
                     break
         finally:
             halt.set()
             for thread in threads:
                 thread.join()
-            self._spool.add(meter.flush(self._clock()))
+            self._spool.add(meter.flush(time.time()))
+
+    def _runnable(self, jobs: Sequence[Job], sink: Sink) -> list[Job]:
+        """A job that would give wrong numbers here is left out, and its device's status says why."""
+        runnable = []
+        for job in jobs:
+            problem = None
+            if job.target not in self._factories:
+                problem = f"this agent has no source for {job.target}"
+            elif job.target != "export" and is_enriched(job) and not self._enrich:
+                problem = NEEDS_GEOIP
+            sink.observe(job.device, {f"problem.{job.intent}": problem})
+            if problem:
+                log.error("%s does not run on %s: %s", job.intent, job.device, problem)
+                sink.discard(job.device, "job_refused")
+            else:
+                runnable.append(job)
+        return runnable
 
     def _assign(
         self, jobs: Sequence[Job], sources: dict[str, Source], sink: Sink, seed: int, halt: Event
@@ -109,12 +129,8 @@ class Agent:
         metrics.JOBS.set(len(jobs))
         log.info("running %d jobs on %d devices", len(jobs), len({job.device for job in jobs}))
         started = []
-        for target in {job.target for job in jobs} | sources.keys():
-            is_new = target not in sources
-            if is_new and target not in self._factories:
-                log.error("this agent cannot run %s jobs", target)
-                continue
-            if is_new:
+        for target in {*(job.target for job in jobs), *sources, *self._standing}:
+            if is_new := target not in sources:
                 sources[target] = self._factories[target](sink, seed)
             sources[target].set_jobs([job for job in jobs if job.target == target])
             if is_new:
@@ -138,10 +154,13 @@ class Agent:
 
     def _follow(self, done: Event) -> None:
         while not done.is_set():
-            assignment = self._fetch(self._assignment.version if self._assignment else "")
+            known = self._assignment
+            assignment = self._fetch(known.version if known else "")
+            if known and assignment.seed != known.seed:
+                assignment = self._fetch("")
             if assignment.jobs is not None:
                 self._assignment = assignment
-                write_durably(self._folder / "jobs.json", assignment.model_dump_json().encode())
+                write_durably(self._folder / "jobs.json", assignment.model_dump_json(by_alias=True).encode())
             done.wait(POLL)
 
     def _send(self, done: Event) -> None:

@@ -13,7 +13,7 @@ from flowcube_agent.process.files import write_durably
 from flowcube_collector import wire
 from flowcube_collector.publisher import Publisher
 from flowcube_collector.report import Report
-from flowcube_sketches.errors import InputError
+from flowcube_sketches.errors import InputError, LimitError
 
 SEND_BYTES = 8 << 20
 """About how much is published between two flushes."""
@@ -78,7 +78,11 @@ class Spool:
                     publisher.publish([report])
                 except InputError as error:
                     self._refuse(report, error)
-        publisher.flush()
+        try:
+            publisher.flush()
+        except LimitError as error:  # Sending it again would only hold up all later reports.
+            log.error("a report is dropped: %s", error)
+            metrics.DISCARDS.labels("report_refused").inc()
         metrics.REPORTS.inc(sum(map(len, chosen.values())))
         with self._lock:
             for number in chosen.keys() & self._entries.keys():

@@ -77,24 +77,27 @@ def top(
 
 def _read(paths: list[Path], counter: "TopCounter", exports: bool) -> list[str]:
     """Gives the warnings."""
-    from flowcube_agent.captures.reader import STDIN, captures
+    from flowcube_agent.captures.reader import captures
 
-    if STDIN in paths:
-        outlast_the_writer()
+    warnings = []
+    outlast_the_writer(paths)
     with reading(paths) as progress:
         opened = captures(paths, progress)
         if exports:
+            from flowcube_agent.exports.exporter import LOSSES
             from flowcube_agent.exports.offline import ExportReader
 
             reader = ExportReader()
             for batch in reader.batches(frames for capture in opened for frames in capture.frames()):
                 counter.feed(batch)
             counter.tally.lost.update(reader.discards)
+            if missing := {reason: count for reason, count in reader.discards.items() if reason in LOSSES}:
+                warnings.append(f"bounds cover only the records that could be read ({spell_skipped(missing)})")
         else:
             for capture in opened:
                 for batch in capture.batches():
                     counter.feed(batch)
-    return [capture.warning for capture in opened if capture.warning]
+    return warnings + [capture.warning for capture in opened if capture.warning]
 
 
 def _text(result: dict[str, Any]) -> str:

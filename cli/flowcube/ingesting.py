@@ -1,0 +1,79 @@
+"""The work behind `flowcube ingest`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from flowcube.gateway import Gateway
+from flowcube_agent.captures.reader import Capture, captures
+from flowcube_agent.enrich import NEEDS_GEOIP, enricher
+from flowcube_agent.ingest import ingest, rereadable, stream_of
+from flowcube_agent.replay import can_replay
+from flowcube_agent.running.groups import is_enriched
+from flowcube_dashboards.operations.agents import MAX_CAPTURES, CaptureWork, IngestRequest, IngestWork, begin_ingest
+from flowcube_intents.jobs import Job
+from flowcube_sketches.errors import InputError, NotFoundError
+
+
+class Ingestion:
+    """`notes` gathers what the user should be told beside the results."""
+
+    def __init__(self, gateway: Gateway, device: str) -> None:
+        self._gateway, self._device = gateway, device
+        installation = gateway.installation
+        self._enrich = enricher(installation.settings.geoip.databases, installation.directory)
+        self.notes: dict[str, None] = {}
+
+    def run(self, paths: Sequence[Path], progress: Callable[[int], object]) -> list[dict[str, Any]]:
+        """One row for each capture. If any file is no capture, nothing is stored."""
+        self._begin([])
+        with ExitStack() as cleanup:
+            distinct: dict[str, Capture] = {}
+            for capture in captures(paths, progress):
+                capture = rereadable(capture, self._gateway.installation.private, cleanup)
+                if (first := distinct.setdefault(stream_of(capture), capture)) is not capture:
+                    self.notes[f"{capture.name} is skipped: it has the same content as {first.name}"] = None
+            return list(self._read(distinct))
+
+    def _read(self, distinct: dict[str, Capture]) -> Iterator[dict[str, Any]]:
+        publisher, streams = self._gateway.publisher(), list(distinct)
+        for start in range(0, len(streams), MAX_CAPTURES):
+            some = streams[start : start + MAX_CAPTURES]
+            work = self._begin(some)
+            for stream, task in zip(some, work.captures, strict=True):
+                capture = distinct[stream]
+                jobs = self._jobs(capture, work, task)
+                outcome = ingest(capture, stream, jobs, set(task.stored), int(work.seed), publisher, self._enrich)
+                if capture.warning:
+                    self.notes[capture.warning] = None
+                yield {
+                    "file": capture.name,
+                    "packets": outcome.traffic.packets,
+                    "bytes": outcome.traffic.bytes,
+                    "skipped": dict(outcome.traffic.lost),
+                    "reports": outcome.published,
+                    "already_stored": outcome.already_stored,
+                }
+            publisher.flush()
+
+    def _begin(self, streams: list[str]) -> IngestWork:
+        work = self._gateway.call(begin_ingest, IngestRequest(device=self._device, streams=streams))
+        if not work.current:
+            raise NotFoundError(f"no applied intent has {self._device} in its scope; see `flowcube plan`")
+        return work
+
+    def _jobs(self, capture: Capture, work: IngestWork, task: CaptureWork) -> list[Job]:
+        for intent in task.elsewhere:
+            self.notes[f"{capture.name}: {intent} is skipped: another workspace stored it, under another version"] = None
+        jobs = [job for job in work.jobs if job.hash in task.jobs and job.target != "poll"]
+        if not jobs and not task.elsewhere:
+            raise InputError(f"{self._device} has only polled counters, which a capture cannot answer")
+        for job in jobs:
+            if not can_replay(job):
+                raise InputError(f"{job.intent} is compiled for {job.target}; ingest as a device that reads captures")
+            if is_enriched(job) and not self._enrich:
+                raise InputError(f"{job.intent} cannot run: {NEEDS_GEOIP}")
+            if job.hash not in work.current:
+                self.notes[f"{capture.name}: {job.intent} stays at {job.hash}, the version that first read it"] = None
+        return jobs
