@@ -11,8 +11,8 @@ from pathlib import Path
 from flowcube_agent.batch import Batch
 from flowcube_agent.captures.content import Content
 from flowcube_agent.captures.reader import BLOCK_BYTES, STDIN, Capture
-from flowcube_agent.replay import replay
 from flowcube_agent.enrich import Enrich
+from flowcube_agent.replay import replay
 from flowcube_agent.running.selection import select
 from flowcube_agent.tally import Tally
 from flowcube_collector.publisher import Publisher

@@ -7,9 +7,9 @@ from threading import Lock
 
 from flowcube_agent import metrics
 from flowcube_agent.batch import Batch
+from flowcube_agent.enrich import Enrich
 from flowcube_agent.reporting.reporter import Reporter
 from flowcube_agent.reporting.status import STATUS_SECONDS, Status
-from flowcube_agent.enrich import Enrich
 from flowcube_agent.runner import Runner
 from flowcube_agent.running.groups import Group
 from flowcube_agent.tally import Tally

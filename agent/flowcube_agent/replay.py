@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from flowcube_agent.batch import SECOND, Batch, empty_rows
 from flowcube_agent.captures.ordering import gather_disorder
-from flowcube_agent.reporting.reporter import Reporter
 from flowcube_agent.enrich import Enrich
+from flowcube_agent.reporting.reporter import Reporter
 from flowcube_agent.runner import Runner
 from flowcube_agent.running.packing import key_dtype
 from flowcube_collector.report import Report

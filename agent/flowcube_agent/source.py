@@ -28,7 +28,9 @@ class Sink(Protocol):
     def lose(self, device: str, target: str, reason: str, packets: int, size: int, start: float, end: float) -> None:
         """Packets of at most `size` bytes each were missed between two times: count them, and widen upper bounds."""
 
-    def submit(self, job: Job, window: int, tally: Tally, *, stream: str | None = None, part: int | None = None) -> None:
+    def submit(
+        self, job: Job, window: int, tally: Tally, *, stream: str | None = None, part: int | None = None
+    ) -> None:
         """Report a window that was counted elsewhere, as in a switch, which may keep the report's identity too."""
 
     def settle(self) -> bool:

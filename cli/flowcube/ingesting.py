@@ -65,7 +65,9 @@ class Ingestion:
 
     def _jobs(self, capture: Capture, work: IngestWork, task: CaptureWork) -> list[Job]:
         for intent in task.elsewhere:
-            self.notes[f"{capture.name}: {intent} is skipped: another workspace stored it, under another version"] = None
+            self.notes[f"{capture.name}: {intent} is skipped: another workspace stored it, under another version"] = (
+                None
+            )
         jobs = [job for job in work.jobs if job.hash in task.jobs and job.target != "poll"]
         if not jobs and not task.elsewhere:
             raise InputError(f"{self._device} has only polled counters, which a capture cannot answer")

@@ -10,13 +10,13 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from flowcube_agent import metrics
+from flowcube_agent.enrich import NEEDS_GEOIP, Enrich
 from flowcube_agent.meter import Meter
 from flowcube_agent.process.assignment import Assignment
 from flowcube_agent.process.files import write_durably
 from flowcube_agent.process.retrying import keep_trying
 from flowcube_agent.process.spool import Spool
 from flowcube_agent.replay import warm_up
-from flowcube_agent.enrich import NEEDS_GEOIP, Enrich
 from flowcube_agent.running.groups import is_enriched
 from flowcube_agent.source import Sink, Source
 from flowcube_collector.publisher import Publisher

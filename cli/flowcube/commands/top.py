@@ -113,5 +113,5 @@ def _text(result: dict[str, Any]) -> str:
     if result["skipped"]:
         notes.append(f"Skipped: {spell_skipped(result['skipped'])}.")
     cells = {**dict.fromkeys(COUNTS, "{:,}".format), "share": "{:.1%}".format}
-    table = output._table(rows, [*result["per"], *COUNTS, "share"], cells) + "\n\n" if rows else ""
+    table = output.table(rows, [*result["per"], *COUNTS, "share"], cells) + "\n\n" if rows else ""
     return f"{totals['packets']:,} packets, {totals['bytes']:,} bytes\n\n{table}{' '.join(notes)}"
