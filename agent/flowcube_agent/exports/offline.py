@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from flowcube_agent.batch import Batch, Fragment, Rows
+from flowcube_agent.batch import Batch, Fragment, Rows, Skip
 from flowcube_agent.exports.datagrams import DATAGRAM, Datagrams, Version
 from flowcube_agent.exports.exporter import Exporter
 from flowcube_agent.exports.fragments import Reassembly
@@ -32,7 +32,8 @@ class ExportReader:
             rows = parse(frames)
             is_udp = (rows["skipped"] == 0) & (rows["protocol"] == UDP)
             whole = is_udp & (rows["fragment"] == Fragment.WHOLE)
-            self.discards["not_an_export"] += int((~is_udp).sum())
+            unread = rows["skipped"] >= Skip.CUT_SHORT
+            self.discards.update(cut_short=int(unread.sum()), not_an_export=int((~is_udp & ~unread).sum()))
             yield from self._read(Frames(frames.data, frames.index[whole]), rows[whole])
             if (places := np.flatnonzero(is_udp & ~whole)).size:
                 yield from self._read(*self._reassembly.add(frames, rows, places))

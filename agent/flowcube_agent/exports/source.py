@@ -62,7 +62,9 @@ class ExportListener:
     def run(self, stop: Event) -> None:
         while not self._endpoints and not stop.wait(1):
             if self._jobs:
-                raise UnavailableError("devices export flows, but this agent listens for none; set agent.exports")
+                raise UnavailableError(
+                    "devices export flows, but this agent listens for none; set agent.exports_listen"
+                )
         with ExitStack() as stack:
             sockets = open_sockets(self._endpoints, stack)
             receiver, waiting = Receiver(sockets), select.poll()
@@ -78,14 +80,14 @@ class ExportListener:
             deadline = time.monotonic() + ROUND_SECONDS
             while receiver.receive(time.time_ns() // 10**6) and time.monotonic() < deadline:
                 self._round(receiver)
-            self._round(receiver)
-        self.review(time.time(), final=True)
+            self.read(receiver.take(), time.time())
+            self.review(time.time(), receiver.newly_dropped(), final=True)
 
     def _round(self, receiver: Receiver) -> None:
         now = time.time()
         self.read(receiver.take(), now)
         if abs(now - self._reviewed) >= ROUND_SECONDS:
-            self.review(now, dropped=receiver.newly_dropped())
+            self.review(now, receiver.newly_dropped())
 
     def read(self, datagrams: Datagrams, now: float) -> None:
         """Count datagrams. With `review`, this is all of the source but its sockets and its clock."""
