@@ -4,23 +4,22 @@ bmv2's Thrift server listens on every interface, so a switch never runs outside 
 through a Unix socket.
 """
 
-import ctypes
 import os
-import secrets
 import shutil
 import socket
 import struct
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
+
+from tests.support.namespaces import MTU, Namespace
 
 CPU_PORT = 255
 THRIFT = "127.0.0.1:9090"
 """Inside a switch's namespace."""
-MTU = 9000
 
 _IN_FLIGHT = 16
 """The ring from which bmv2 reads a port holds about 30 frames."""
@@ -31,43 +30,6 @@ _ALL_PROTOCOLS, _SOL_PACKET, _PACKET_AUXDATA, _VLAN_VALID = 3, 263, 8, 1 << 4
 def what_is_missing() -> str:
     """Empty if switches can be run here."""
     return ", ".join([tool for tool in _TOOLS if not shutil.which(tool)] + ["root"] * (os.geteuid() != 0))
-
-
-class Namespace:
-    """It has no IPv6 of its own, so that the kernel sends nothing unasked."""
-
-    def __init__(self, cleanup: ExitStack) -> None:
-        self.name = f"flowcube-p4-{secrets.token_hex(4)}"
-        self.prefix = ["ip", "netns", "exec", self.name]
-        subprocess.run(["ip", "netns", "add", self.name], check=True)
-        cleanup.callback(subprocess.run, ["ip", "netns", "delete", self.name], check=True)
-        self.run("ip link set lo up")
-        with self.entered():
-            Path("/proc/sys/net/ipv6/conf/default/disable_ipv6").write_text("1")
-
-    def run(self, command: str) -> None:
-        subprocess.run([*self.prefix, *command.split()], check=True, stdout=subprocess.DEVNULL)
-
-    def link(self, interface: str, other: "Namespace", peer: str) -> None:
-        self.run(f"ip link add {interface} mtu {MTU} type veth peer name {peer} mtu {MTU} netns {other.name}")
-        for namespace, name in (self, interface), (other, peer):
-            namespace.run(f"ethtool -K {name} tx off")  # A switch in user space would forward unfinished checksums.
-            namespace.run(f"ip link set {name} up")
-
-    @contextmanager
-    def entered(self) -> Iterator[None]:
-        """Sockets, threads and processes that this thread makes meanwhile belong to the namespace."""
-        with Path("/proc/thread-self/ns/net").open("rb") as home, Path("/run/netns", self.name).open("rb") as there:
-            _set_namespace(there.fileno())
-            try:
-                yield
-            finally:
-                _set_namespace(home.fileno())
-
-
-def _set_namespace(descriptor: int) -> None:
-    if ctypes.CDLL(None, use_errno=True).setns(descriptor, 0):
-        raise OSError(ctypes.get_errno(), "setns failed")
 
 
 class Bmv2:
