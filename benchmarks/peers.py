@@ -48,7 +48,8 @@ def truth(name: str) -> tuple[Stream, NDArray[np.int64]]:
 def race(name: str, make: Callable[[], Any], variable: str, settings: Sequence[str] = ("",), rounds: int = 3) -> Race:
     """Count one stream with a new sketch and with the program that `variable` names, in turns."""
     keys, (flows, true) = stream(name), truth(name)
-    program, sketches = os.environ.get(variable), []
+    program = os.environ.get(variable)
+    sketches: list[Any] = []
 
     def ours() -> float:
         sketches[:] = [sketch := make()]
@@ -56,7 +57,8 @@ def race(name: str, make: Callable[[], Any], variable: str, settings: Sequence[s
 
     def score(time: float, estimates: NDArray[np.int64]) -> Score:
         errors = estimates - true
-        return Score(len(keys) / time / 1e6, np.mean(abs(errors) / true), np.mean(abs(errors)), int(np.sum(errors < 0)))
+        means = float(np.mean(abs(errors) / true)), float(np.mean(abs(errors)))
+        return Score(len(keys) / time / 1e6, *means, int(np.sum(errors < 0)))
 
     with tempfile.TemporaryDirectory() as folder:
         flows.tofile(queries := Path(folder, "queries"))

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 from flowcube_sketches.arrays import Counts, Keys, Words, whole_number
 from flowcube_sketches.bursts import Rows
 from flowcube_sketches.cold_kernels import FIRST_LAYER_MOST, Layers, read, sift
-from flowcube_sketches.counting_sizing import COLD_STAGE_SHARE, LEAST_MEMORY
+from flowcube_sketches.counting_sizing import COLD_STAGE_SHARE, LEAST_MEMORY, stage_bytes
 from flowcube_sketches.errors import InputError
 from flowcube_sketches.framing import Frame
 from flowcube_sketches.ranking import Ranking, Top
@@ -25,8 +25,8 @@ class ColdFilter(StagedSketch, Ranking):
     """A filter that holds the first `threshold` of each key's weight, and a second stage that counts the rest.
 
     `stage` is "count_min", "elastic", "pyramid" or "top_k". `memory` is for both, and `stage_memory` is the stage's
-    part: by default 8% for a stage without keys, and half for one with keys. The second layer has 8-bit counters up to
-    the default threshold, and 16-bit ones above it.
+    part: by default half for a stage with keys, and otherwise 8% (more in a small filter). The second layer has
+    8-bit counters up to the default threshold, and 16-bit ones above it.
     """
 
     _KIND = "cold-filter"
@@ -48,8 +48,7 @@ class ColdFilter(StagedSketch, Ranking):
             raise InputError(f"stage must be one of {', '.join(map(repr, _STAGES))}, not {stage!r}")
         stage_type = getattr(import_module(f"flowcube_sketches.{stage}"), _STAGES[stage])
         if stage_memory is None:
-            share = 0.5 if issubclass(stage_type, Ranking) else COLD_STAGE_SHARE
-            stage_memory = max(2 * LEAST_MEMORY, int(self.memory * share))
+            stage_memory = stage_bytes(self.memory, 0.5 if issubclass(stage_type, Ranking) else COLD_STAGE_SHARE)
         self.stage = stage
         self.stage_memory = whole_number("stage_memory", stage_memory, 0, self.memory - LEAST_MEMORY)
         self.threshold = whole_number("threshold", threshold, FIRST_LAYER_MOST + 1, FIRST_LAYER_MOST + 65535)

@@ -27,8 +27,8 @@ def cold_filter_memory(error: float) -> int:
 def cold_elastic_options(memory: int) -> dict[str, Any]:
     """The arguments of `ColdFilter` that measured best for top keys by packets: a thin filter before an Elastic Sketch.
 
-    Under heavy traffic it tightens the top keys' bounds and the floor. In a quiet window it can only widen them, by
-    up to 16 packets, and with byte weights it is full at once and wasted.
+    Under a flood of tiny flows it tightens the top keys' bounds and the floor. Otherwise it widens bounds, by up to 16
+    packets, and with byte weights it is full at once and wasted.
     """
     return {"stage": "elastic", "stage_memory": memory * 3 // 4, "threshold": 16}
 
@@ -47,6 +47,11 @@ def top_k_memory(key_bytes: int, error: float) -> int:
 def top_k_bucket_bytes(key_bytes: int) -> int:
     """Sixteen tags, keys, counts and errors."""
     return 16 * (4 + -(-key_bytes // 4) * 4 + 8 + 8)
+
+
+def stage_bytes(memory: int, share: float) -> int:
+    """A last stage's part of `memory`. Small layers are soon full, so below 512 KiB the stage shrinks last."""
+    return min(memory // 2, int(share * max(memory, 512 * 1024)))
 
 
 def _at_least(factor: float, error: float) -> int:

@@ -18,7 +18,7 @@ from numpy.typing import DTypeLike, NDArray
 from flowcube_sketches.arrays import Counts, Words
 from flowcube_sketches.bursts import BATCH, Rows, pass_on
 from flowcube_sketches.count_min import CountMinSketch
-from flowcube_sketches.counting_sizing import LEAST_MEMORY, PYRAMID_APEX_SHARE
+from flowcube_sketches.counting_sizing import LEAST_MEMORY, PYRAMID_APEX_SHARE, stage_bytes
 from flowcube_sketches.hashing import Hashes, hash_rows, spread
 from flowcube_sketches.jit import inline, kernel
 from flowcube_sketches.staged import StagedSketch
@@ -140,7 +140,7 @@ class PyramidSketch(StagedSketch):
 
     def __init__(self, memory: int = 2**20, key_dtype: DTypeLike = np.uint32, seed: int | None = None) -> None:
         super().__init__(memory, key_dtype, seed)
-        apex = CountMinSketch(max(LEAST_MEMORY, int(self.memory * PYRAMID_APEX_SHARE)), self.key_dtype, self.seed)
+        apex = CountMinSketch(stage_bytes(self.memory, PYRAMID_APEX_SHARE), self.key_dtype, self.seed)
         self._trees = np.zeros(self._set_stage(apex, _FRONT_SHARE) // (7 * 8) * 7, np.int64)
 
     def _layers(self) -> tuple[NDArray[Any], ...]:
