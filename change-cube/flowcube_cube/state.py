@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -42,6 +42,10 @@ class Changeset(Model):
     git_commit: str | None = None
     reverts: int | None = None
     changes: tuple[PlannedChange, ...]
+
+
+class _FileText(Model):
+    text: str
 
 
 class AppliedState:
@@ -84,6 +88,11 @@ class AppliedState:
             self._latest = changeset, deployment
         return deployment
 
+    def files(self, changeset: int) -> dict[str, str]:
+        """The workspace's definition files as they were at a changeset."""
+        hashes = json.loads(self._column("manifest", changeset))["files"] if changeset else {}
+        return {file: self._artefact(_FileText, key).text for file, key in hashes.items()}
+
     def changeset(self, changeset: int) -> Changeset:
         return Changeset.model_validate_json(zlib.decompress(self._column("record", changeset)))
 
@@ -94,21 +103,17 @@ class AppliedState:
     def acknowledge(self, changeset: int) -> None:
         self._rows("DELETE FROM outbox WHERE changeset = ?", changeset)
 
-    def commit(self, changeset: Changeset, deployment: Deployment) -> None:
+    def commit(self, changeset: Changeset, deployment: Deployment, files: Mapping[str, str]) -> None:
         """Write a changeset, its deployment and its outbox entry, or nothing if another took its id first."""
-        manifest = {
-            "inventory": deployment.inventory.hash,
-            "intents": {name: intent.hash for name, intent in deployment.intents.items()},
-            "profiles": {name: profile.hash for name, profile in deployment.profiles.items()},
-        }
+        texts = {file: _FileText(text=text) for file, text in files.items()}
+        manifest = deployment.manifest | {"files": {file: text.hash for file, text in texts.items()}}
+        artefacts = deployment.inventory, *deployment.intents.values(), *deployment.profiles.values(), *texts.values()
         with self._connection() as connection:
             connection.execute("BEGIN IMMEDIATE")
             (head,) = connection.execute("SELECT coalesce(max(id), 0) FROM changesets").fetchone()
             if changeset.id != head + 1:
-                raise ConflictError(
-                    f"the plan is stale: it starts from changeset {changeset.id - 1}, and the latest is {head}; plan again"
-                )
-            for artefact in (deployment.inventory, *deployment.intents.values(), *deployment.profiles.values()):
+                raise ConflictError(f"the plan is stale: changeset {head} was applied after it was made; plan again")
+            for artefact in artefacts:
                 if not connection.execute("SELECT 1 FROM artefacts WHERE hash = ?", [artefact.hash]).fetchone():
                     connection.execute("INSERT INTO artefacts VALUES (?, ?)", [artefact.hash, _packed(artefact)])
             row = changeset.id, changeset.time.timestamp(), json.dumps(manifest), _packed(changeset)

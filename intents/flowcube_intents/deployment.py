@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from flowcube_intents.data_model import DataModel
 from flowcube_intents.expressions import Expression, intents_in, parse_expression
@@ -75,6 +76,15 @@ class Deployment:
     @property
     def definitions(self) -> Definitions:
         return Definitions(self.inventory, {name: each.intent for name, each in self.intents.items()}, self.profiles)
+
+    @property
+    def manifest(self) -> dict[str, Any]:
+        """The hash of each part."""
+        return {
+            "inventory": self.inventory.hash,
+            "intents": {name: intent.hash for name, intent in self.intents.items()},
+            "profiles": {name: profile.hash for name, profile in self.profiles.items()},
+        }
 
     def intent(self, name: str) -> CompiledIntent:
         if name not in self.intents:

@@ -1,5 +1,6 @@
 """An intent: what an operator wants to know. It names no algorithm, table or OID."""
 
+from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -29,7 +30,7 @@ class Budget(Model):
 def _sorted_by(field: str) -> AfterValidator:
     def check(items: tuple[Model, ...]) -> tuple[Model, ...]:
         names = sorted(getattr(item, field) for item in items)
-        if repeated := [name for name, following in zip(names, names[1:], strict=False) if name == following]:
+        if repeated := [name for name, following in pairwise(names) if name == following]:
             raise InputError(f"two entries have `{field}: {repeated[0]}`; keep or rename one")
         return tuple(sorted(items, key=lambda item: getattr(item, field)))
 

@@ -64,6 +64,9 @@ class Place:
                 path.append(step[:140])
             elif isinstance(data, yaml_reader.Sequence) and isinstance(step, int) and step < len(data):
                 line, data = data.lines[step], data[step]
+            elif isinstance(data, yaml_reader.Sequence):  # an item of a list, by its name
+                named = [i for i, item in enumerate(data) if isinstance(item, dict) and step in item.values()]
+                line, data = (data.lines[named[0]], data[named[0]]) if named else (line, data)
         return Problem(self.file, line, f"{'.'.join(path)}: {message}" if path else message)
 
 
@@ -126,8 +129,12 @@ def validate(model: type[Content], place: Place, problems: list[Problem]) -> Doc
 
 def read_text(path: Path, file: str, problems: list[Problem]) -> str:
     """A file's text, with plain line ends. UTF-16 is what Windows PowerShell's `>` writes."""
-    with path.open("rb") as stream:
-        raw = stream.read(MAX_FILE_BYTES + 1)
+    try:
+        with path.open("rb") as stream:
+            raw = stream.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        problems.append(Problem(file, 1, f"cannot read the file: {error.strerror}"))
+        return ""
     if len(raw) > MAX_FILE_BYTES:
         problems.append(Problem(file, 1, f"the file is larger than {MAX_FILE_BYTES >> 20} MiB; split it"))
         return ""

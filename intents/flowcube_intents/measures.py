@@ -6,6 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from flowcube_intents.data_model import MeasureKind, Weight
 from flowcube_intents.expressions import format_expression, parse_expression
+from flowcube_intents.fields import flatten
 from flowcube_intents.keys import FIVE_TUPLE, Key, parse_key
 from flowcube_intents.model import Many, Model, Name
 from flowcube_intents.quantities import Window
@@ -114,3 +115,8 @@ class Measure(Model):
     def value_unit(self) -> str:
         """The unit of the series."""
         return self.unit or ("count" if self.distinct or self.cardinality else "bits" if self.entropy else self.weight)
+
+    def summary(self) -> str:
+        """One line, in the words of the YAML."""
+        fields = flatten(self.plain | ({"flows": len(self.flows)} if self.flows else {}))
+        return " ".join(f"{name} {fields[name]}" for name in dict.fromkeys([self.kind, *fields]))

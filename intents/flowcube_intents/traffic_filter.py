@@ -67,6 +67,12 @@ class TrafficFilter(FieldValues):
     )
     excluded: FieldValues | None = Field(default=None, alias="except")
 
+    def prefix_names(self) -> set[str]:
+        """The inventory's prefixes that it depends on."""
+        fields = [*self.given().items(), *(self.excluded.given().items() if self.excluded else ())]
+        names = {text for field, texts in fields for text in texts if _is_prefix_name(field, text)}
+        return names | {INTERNAL} if self.direction else names
+
 
 def field_condition(
     name: str, texts: tuple[str, ...], negated: bool, named: Mapping[str, tuple[str, ...]]

@@ -1,0 +1,83 @@
+"""Which fields above it each compiled field comes from, and the class of a change to each field.
+
+A name here also stands for the fields under it: `filter` covers `filter.dst_port`.
+"""
+
+from flowcube_intents.planned import ChangeClass, Layer
+
+Origins = dict[Layer, tuple[str, ...]]
+
+_KINDS = ("top", "total", "changes", "distinct", "cardinality", "entropy", "distribution", "flows", "any_flow")
+_KIND = tuple(f"measure.{kind}" for kind in (*_KINDS, "counter", "derive"))
+_ROWS = ("measure.top", "measure.changes")
+SOURCES = ("capture", "xdp", "p4", "export", "snmp")
+
+DATA_MODEL: dict[str, Origins] = {
+    "measure": {"intent": _KIND},
+    "key": {"intent": ("measure.per", *(kind for kind in _KIND if kind not in _ROWS))},
+    "distinct": {"intent": ("measure.distinct",)},
+    "flows": {"intent": ("measure.flows",)},
+    "counter": {"intent": ("measure.counter",)},
+    "filter": {"intent": ("filter",)},  # and the named prefixes that it uses
+    "header": {"intent": ("header",)},
+    "weight": {"intent": ("measure.by", "measure.total")},
+    "unit": {"intent": ("measure.unit", "measure.by", "measure.total")},
+    "every": {"intent": ("measure.every",)},
+    "disjoint": {"intent": ("disjoint",)},
+}
+SKETCH: Origins = {
+    "data_model": ("measure", "key", "weight"),
+    "intent": ("accuracy", "budget", *_ROWS),
+    "inventory": ("p4.memory", "p4.cold_filter"),
+}
+POLL: Origins = {
+    "data_model": ("measure", "counter"),
+    "profile": ("definition", "match", "counters", "facts"),
+    "inventory": ("vendor", "os_version"),
+}
+JOB: dict[str, Origins] = {
+    **{field: {"data_model": (field,)} for field in DATA_MODEL},
+    "every": {"data_model": ("every",), "inventory": ("every",)},
+    "rows": {"intent": _ROWS},
+    "accuracy": {"intent": ("accuracy",)},
+    "keep": {"intent": ("keep",)},
+}
+PLACEMENT: Origins = {
+    "intent": ("definition", "scope"),
+    "data_model": ("definition", "measure", "counter"),
+    "profile": POLL["profile"],
+    "inventory": ("definition", *SOURCES),
+}
+"""What decides whether a device has a job at all, beside the attributes that the scope names."""
+
+
+def under(field: str, names: tuple[str, ...]) -> bool:
+    return any(field == name or field.startswith(f"{name}.") for name in names)
+
+
+def compiled_class(field: str, comparable: bool) -> ChangeClass:
+    """For a field of a data model or job. `comparable` says whether its meaning stayed the same."""
+    if under(field, ("rows", "accuracy")):
+        return "accuracy"
+    if field in ("keep", "disjoint"):
+        return "operational"
+    return "convertible" if field == "unit" and comparable else "breaking"
+
+
+def intent_class(field: str, before: str | None, after: str | None, comparable: bool) -> ChangeClass:
+    """For a field of an intent, other than its scope."""
+    if under(field, ("accuracy", "budget")) or (field in _ROWS and before and after):
+        return "accuracy"
+    if field == "measure.unit" and comparable:
+        return "convertible"
+    if under(field, ("measure", "filter", "header")):
+        return "operational" if comparable else "breaking"
+    return "additive" if before is None and under(field, ("alerts", "checks")) else "operational"
+
+
+def profile_class(field: str, before: str | None, after: str | None) -> ChangeClass:
+    """For a field of a profile, or of its copy in a collection model."""
+    last = field.rpartition(".")[2]
+    if before and after and "counters." in field and last in ("unit", "kind", "combine"):
+        return "convertible" if last == "unit" else "breaking"
+    return "additive" if before is None else "operational"

@@ -1,0 +1,122 @@
+"""The definition files of a workspace: `inventory.yaml`, `intents/` and `profiles/`."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+from flowcube_intents.compiler import CompileError, compile_definitions
+from flowcube_intents.consistency import Complaint
+from flowcube_intents.deployment import Definitions, Deployment
+from flowcube_intents.inventory import Inventory
+from flowcube_intents.language import Intent
+from flowcube_intents.loading import Document, Place, ProblemsError, parse_all, read_text
+from flowcube_intents.profiles import BUILT_IN, Profile
+from flowcube_intents.yaml_reader import Problem
+
+_SUFFIXES = (".yaml", ".yml")
+Named = TypeVar("Named", Intent, Profile)
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Each file's text by its path within the workspace, and what kept any from being read."""
+
+    files: Mapping[str, str]
+    unreadable: list[Problem] = field(default_factory=list)
+
+    def compile(self) -> Deployment:
+        """Raises `ProblemsError` with all that is wrong in any file."""
+        problems = list(self.unreadable)
+        inventory = self._inventory(problems)
+        profiles = self._named(Profile, "profile", problems)
+        intents = self._named(Intent, "intent", problems)
+        definitions = Definitions(
+            inventory.content if inventory else Inventory(),
+            {name: document.content for name, document in intents.items()},
+            built_in_profiles() | {name: document.content for name, document in profiles.items()},
+        )
+        try:
+            deployment = compile_definitions(definitions)
+        except CompileError as error:
+            broken = "\n".join(self.files.get(file, "") for file in {problem.file for problem in problems})
+            for complaint in error.complaints:
+                # What a broken file defines is not missing.
+                if inventory and not (complaint.missing and complaint.missing in broken):
+                    problems.append(_placed(complaint, intents[complaint.intent] if complaint.intent else inventory))
+        if problems:
+            raise ProblemsError(problems)
+        return deployment
+
+    def file_of(self, intent: str) -> str | None:
+        document = self._named(Intent, "intent", []).get(intent)
+        return document.place.file if document else None
+
+    def _inventory(self, problems: list[Problem]) -> Document[Inventory] | None:
+        known = len(problems)
+        files = [file for file in self.files if "/" not in file]
+        if not files:
+            problems.append(Problem("inventory.yaml", 1, "the file is missing; `flowcube init` writes one"))
+        documents = [each for file in files for each in parse_all(Inventory, self.files[file], file, problems)]
+        if len(problems) > known:
+            return None
+        return _joined(documents, problems) if documents else Document(Inventory(), Place(files[0]))
+
+    def _named(self, model: type[Named], key: str, problems: list[Problem]) -> dict[str, Document[Named]]:
+        found: dict[str, Document[Named]] = {}
+        for file in sorted(file for file in self.files if file.startswith(f"{key}s/")):
+            for document in parse_all(model, self.files[file], file, problems):
+                name = getattr(document.content, key)
+                if (first := found.setdefault(name, document)) is not document:
+                    message = f"{name} is already defined at {first.place.file}:{first.place.line}; rename one"
+                    problems.append(document.place.problem([key], message))
+        return found
+
+
+def _joined(documents: list[Document[Inventory]], problems: list[Problem]) -> Document[Inventory]:
+    """One inventory from several documents. Later complaints point into the first."""
+    whole, *others = documents
+    inventory = whole.content
+    for other in others:
+        for section in ("devices", "prefixes"):
+            for name in getattr(inventory, section).keys() & getattr(other.content, section).keys():
+                problems.append(other.place.problem([section, name], "it is already defined above; keep one"))
+        inventory = Inventory(
+            devices=inventory.devices | other.content.devices,
+            links=inventory.links + other.content.links,
+            prefixes=inventory.prefixes | other.content.prefixes,
+        )
+    return Document(inventory, whole.place)
+
+
+def _placed(complaint: Complaint, document: Document[Intent] | Document[Inventory]) -> Problem:
+    return document.place.problem(complaint.location, complaint.message)
+
+
+@cache
+def built_in_profiles() -> dict[str, Profile]:
+    problems: list[Problem] = []
+    paths = sorted(BUILT_IN.glob("*.yaml"))
+    documents = [each for path in paths for each in parse_all(Profile, path.read_text("utf-8"), str(path), problems)]
+    if problems:
+        raise ProblemsError(problems)
+    return {document.content.profile: document.content for document in documents}
+
+
+def _definition_files(directory: Path) -> Iterator[Path]:
+    """Hidden files and folders are left out: editors, macOS and Kubernetes keep copies there."""
+    yield from (path for suffix in _SUFFIXES if (path := directory / f"inventory{suffix}").exists())
+    folders, seen = [directory / "intents", directory / "profiles"], set()
+    while folders:
+        if (folder := folders.pop()).is_dir() and folder.resolve() not in seen:
+            seen.add(folder.resolve())
+            entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+            folders += [path for path in entries if path.is_dir()]
+            yield from (path for path in entries if path.suffix.lower() in _SUFFIXES and not path.is_dir())
+
+
+def read_workspace(directory: Path) -> Workspace:
+    problems: list[Problem] = []
+    paths = {path.relative_to(directory).as_posix(): path for path in _definition_files(directory)}
+    return Workspace({file: read_text(path, file, problems) for file, path in paths.items()}, problems)
