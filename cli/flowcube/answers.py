@@ -11,6 +11,7 @@ from flowcube_intents.quantities import format_duration
 _BOUNDS = ("estimate", "lower", "upper")
 _STATISTICAL = ("distinct", "cardinality", "entropy")
 _MEANS = {"entropy": "means over windows", "distribution": "means per window", "counters": "means per window"}
+_MEANS["derived"] = "computed from means per window"
 
 
 def show_answer(form: output.Format, answer: Answer) -> None:
@@ -87,7 +88,7 @@ def _footing(answer: Answer) -> str:
     if kind == "sketch" and not answer.flows:
         lines.append("Look up a flow by giving --where for each field of its key.")
     if answer.sampling:
-        lines.append(f"The input was sampled, at up to 1 in {answer.sampling.interval:,}, so bounds are statistical.")
+        lines.append(f"Sampled at up to 1 in {answer.sampling.interval:,}, so these figures are statistical.")
     if answer.additive and not answer.disjoint:
         lines.append("A packet counts once for each device that saw it.")
     if answer.lost:

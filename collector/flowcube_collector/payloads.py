@@ -114,6 +114,7 @@ class Counters(_Payload, tag="counters"):
     vendor: str = ""
     os_version: str = ""
     profile: str = ""
+    oid: str = ""
 
 
 class DeviceStatus(_Payload, tag="status"):

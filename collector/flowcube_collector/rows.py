@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from flowcube_collector import payloads, wire
 from flowcube_collector.layout import layout_of
 from flowcube_collector.report import Report, Sampling
+from flowcube_sketches import registers
 
 COLUMNS = [
     *("intent", "device", "stream", "job", "meaning", "kind", "key", "unit", "header"),
@@ -85,6 +86,8 @@ def _figures(report: Report) -> dict[str, float]:
     match payload := report.payload:
         case payloads.Entropy():
             return {"lower": payload.lower, "estimate": payload.estimate, "upper": payload.upper}
+        case payloads.Cardinality():
+            return {"estimate": float(registers.count(np.frombuffer(payload.registers, np.uint8)).estimate)}
         case payloads.Distribution():
             return dict(zip(map(str, payload.sizes.tolist()), payload.flows.tolist(), strict=True))
         case payloads.HeavyChanges():

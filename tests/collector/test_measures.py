@@ -67,17 +67,17 @@ def test_cardinality_counts_a_key_once_across_windows_devices_and_sizes(twice):
 
 def test_distinct_counts_per_key(twice, store):
     def table(n):
-        rows = [registers_of(range(100 * n, 100 * n + 500)), registers_of(range(40))]
+        rows = [registers_of(range(100 * n, 100 * n + 500)), registers_of(range(40 if n else 30))]
         keys = pack_keys(PORT, [80, 53 if n else 22])
         return payloads.DistinctPerKey(keys=keys, registers=np.array(rows).tobytes(), missed=counts(0, 1), floor=2)
 
     found = twice([report(table(n), key=PORT, **place) for n, place in enumerate(PLACES)], step=300, limit=2)
-    few = registers.count(registers_of(range(40)))
+    few, fewer = (registers.count(registers_of(range(n))) for n in (40, 30))
     assert bounds(found.flows[0]) == tuple(registers.count(registers_of(range(1600))))
     assert bounds(found.flows[1]) == (few.lower, few.estimate, few.upper + 11 * 1 + 2)
-    assert found.floor == few.upper + 1 + 11 * 2
+    assert found.floor == fewer.upper + 1 + 11 * 2
     (rare,) = answer(store, where=["dst_port=22"], step=300).flows
-    assert (rare.series.estimate, rare.series.upper[1]) == ([few.estimate, 0], 4)
+    assert (rare.series.estimate, rare.series.upper[1]) == ([fewer.estimate, 0], 4)
     with pytest.raises(InputError, match="cannot be grouped"):
         answer(store, per=["dst_port"])
 

@@ -51,7 +51,8 @@ def test_the_feed_gives_each_batch_once_even_if_it_shows_up_late(store):
     assert stored.reports_since(store, cursor) == ([], cursor)
 
     store.execute(
-        f"INSERT INTO reports SELECT * REPLACE ('slow' AS device, batch - 1 AS batch) FROM reports WHERE window = {START}"
+        f"INSERT INTO reports SELECT * REPLACE ('slow' AS device, batch - 1 AS batch) "
+        f"FROM reports WHERE window = {START}"
     )
     late, cursor = stored.reports_since(store, cursor)
     assert len(late) == 1

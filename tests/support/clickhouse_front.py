@@ -13,6 +13,7 @@ import ssl
 import tempfile
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import chdb
@@ -61,7 +62,7 @@ class Handler(BaseHTTPRequestHandler):
         settings = [
             f"{k} = '{v}'" for k, v in fields.items() if not k.startswith("param_") and not TRANSPORT.fullmatch(k)
         ]
-        with closing(chdb.connect(self.server.folder)) as connection:
+        with closing(chdb.connect(self.server.engine)) as connection:
             if settings:
                 connection.query(f"SET {', '.join(settings)}")
             if "database" in fields:
@@ -92,9 +93,14 @@ def main():
     parser.add_argument("--port", type=int, default=8123)
     parser.add_argument("--pem", help="serve TLS with the key and certificate in this file")
     options = parser.parse_args()
-    with closing(chdb.connect(options.folder)), ThreadingHTTPServer((options.host, options.port), Handler) as server:
+    folder = Path(options.folder).resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    config = folder / "front.xml"
+    config.write_text(f"<clickhouse><backups><allowed_path>{folder}/backups</allowed_path></backups></clickhouse>")
+    engine = f"{folder}?config-file={config}"
+    with closing(chdb.connect(engine)), ThreadingHTTPServer((options.host, options.port), Handler) as server:
         login = f"{os.environ.get('CLICKHOUSE_USER', 'default')}:{os.environ.get('CLICKHOUSE_PASSWORD', '')}"
-        server.folder, server.authorization = options.folder, f"Basic {base64.b64encode(login.encode()).decode()}"
+        server.engine, server.authorization = engine, f"Basic {base64.b64encode(login.encode()).decode()}"
         if options.pem:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(options.pem)

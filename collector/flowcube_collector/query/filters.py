@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flowcube_collector.layout import Layout
-from flowcube_intents.conditions import IPV4_MAPPED, Condition, parse_prefix
+from flowcube_intents.conditions import IPV4_MAPPED, Condition
 from flowcube_intents.keys import KeyField
+from flowcube_intents.values import parse_flags, parse_value
 from flowcube_sketches.errors import InputError, LimitError
 
 MAX_LOOKUPS = 1000
@@ -108,7 +109,10 @@ def substring(key: str, layout: Layout, name: str) -> str:
 
 
 def _ranges(field: KeyField, text: str) -> Ranges:
-    values = tuple(parse_value(field.name, value.strip()) for value in text.split(","))
+    if field.name == "tcp_flags":
+        values = tuple(value for flags in text.split(",") for value in parse_flags(flags))
+    else:
+        values = tuple(parse_value(field.name, value) for value in text.split(","))
     for network in map(ipaddress.ip_network, values if field.masked else ()):
         kept = field.ipv4_prefix if network.version == 4 else field.ipv6_prefix
         if network.prefixlen > kept:
@@ -130,9 +134,3 @@ def _stride(field: KeyField, low: int, high: int) -> int:
     if first <= low and high <= last:
         return int(2 ** (32 - field.ipv4_prefix))
     return int(2 ** (128 - field.ipv6_prefix)) if high < first or low > last else 1
-
-
-def parse_value(field: str, text: str) -> str:
-    if field.endswith("_ip"):
-        return parse_prefix(text)
-    return {"tcp": "6", "udp": "17"}.get(text, text)

@@ -5,9 +5,13 @@ from typing import Annotated
 
 from pydantic import AwareDatetime, Field
 
-from flowcube_collector import catalog, stored
+from flowcube_agent.enrichment.databases import open_databases
+from flowcube_agent.enrichment.names import Names
+from flowcube_collector import catalog
+from flowcube_collector.extents import extents
 from flowcube_collector.query.ask import ask
 from flowcube_collector.query.completion import complete
+from flowcube_collector.query.derived import derive
 from flowcube_collector.query.models import Answer, Described, Question, Text
 from flowcube_dashboards.installation import Installation
 from flowcube_dashboards.operation import operation
@@ -37,22 +41,6 @@ class StoredIntents(Described):
     intents: list[catalog.StoredIntent]
 
 
-class Stream(Described):
-    device: Text
-    stream: Text
-
-
-class StoredReport(Described):
-    intent: str
-    job: str
-    window: int
-    part: int
-
-
-class StreamContents(Described):
-    reports: list[StoredReport]
-
-
 class DeadLettersRequest(Described):
     limit: Annotated[int, Field(ge=1, le=1000)] = 20
 
@@ -65,7 +53,21 @@ class DeadLetters(Described):
 @operation("GET", "/api/traffic")
 def traffic(installation: Installation, request: Question) -> Answer:
     """An intent's results over a range, with their bounds, and on request their series."""
-    return ask(installation.store, request, time.time())
+    deployment = installation.state.current()
+    applied = deployment.intents.get(request.intent)
+    if applied and applied.expression:
+        return derive(installation.store, request, deployment.intents, time.time())
+    answer = ask(installation.store, request, time.time())
+    # An intent that was removed keeps its history.
+    if not answer.meaning and not extents(installation.store, request.intent):
+        deployment.intent(request.intent)
+    if answer.flows:
+        names = Names(
+            deployment.inventory.prefixes, open_databases(installation.settings.geoip, installation.directory)
+        )
+        for flow in answer.flows:
+            flow.names = names.describe(flow.key)
+    return answer
 
 
 @operation("GET", "/api/traffic/values")
@@ -79,13 +81,6 @@ def traffic_values(installation: Installation, request: Typing) -> Completions:
 def stored_intents(installation: Installation, request: StoredRequest) -> StoredIntents:
     """Every intent that has reports: its extent, meanings, devices and latest accuracy."""
     return StoredIntents(intents=catalog.stored_intents(installation.store))
-
-
-@operation("GET", "/api/reports/stream", "agent")
-def stream_contents(installation: Installation, request: Stream) -> StreamContents:
-    """The reports that are stored of one capture, or of one run of an agent."""
-    found = stored.stream_contents(installation.store, request.device, request.stream)
-    return StreamContents(reports=[StoredReport(intent=i, job=j, window=w, part=p) for i, j, w, p in found])
 
 
 @operation("GET", "/api/reports/dead-letters")

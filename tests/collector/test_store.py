@@ -1,0 +1,171 @@
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from pydantic import ValidationError
+
+from flowcube_collector import migrate, payloads, stored
+from flowcube_collector.rollups import roll_up
+from flowcube_collector.settings import StoreSettings
+from flowcube_collector.store import Store
+from flowcube_collector.tables import definitions
+from flowcube_sketches.errors import ConflictError, DeniedError, LimitError, UnavailableError
+from tests.support.certificates import self_signed
+from tests.support.clickhouse import http_front, new_database
+from tests.support.reports import NOW, START, answer, put, report, top_report
+
+STATEMENTS = [sql for file in sorted(migrate.MIGRATIONS.glob("*.sql")) for sql in migrate.statements(file)]
+
+
+def schema(store):
+    tables = store.rows("SELECT create_table_query FROM system.tables WHERE database = currentDatabase() ORDER BY name")
+    return tables, store.rows("SELECT version, name FROM migrations FINAL ORDER BY version")
+
+
+@pytest.mark.parametrize("survived", [0, 1, 2, len(STATEMENTS) - 1])
+def test_an_interrupted_migration_resumes(tmp_path, monkeypatch, survived):
+    with Store(StoreSettings(), tmp_path / "whole") as store:
+        whole = schema(store)
+    execute, allowed = Store.execute, iter(range(survived))
+
+    def interrupted(*arguments):
+        execute(*arguments)
+        if next(allowed, None) is None:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr(Store, "execute", interrupted)
+        Store(StoreSettings(), tmp_path / "resumed")
+    with Store(StoreSettings(), tmp_path / "resumed") as store:
+        assert schema(store) == whole
+
+
+def test_every_table_is_synced_to_disk(store):
+    assert all("fsync_after_insert = 1" in definition for (definition,) in schema(store)[0])
+
+
+def test_a_store_of_a_newer_flowcube_is_refused(store):
+    store.insert("migrations", [{"version": 999, "name": "future"}])
+    with pytest.raises(ConflictError, match=r"newer flowcube .*999_future"):
+        migrate.migrate(store)
+
+
+def test_many_threads_share_a_store(store):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda n: (put(store, [top_report({80: 1}, START + 10 * n)]), answer(store)), range(16)))
+    assert answer(store).totals.bytes == 16
+
+
+def test_a_store_that_another_process_holds_names_it(tmp_path, monkeypatch):
+    script = (
+        "import pathlib, sys; from flowcube_collector import settings, store;"
+        "held = store.Store(settings.StoreSettings(), pathlib.Path(sys.argv[1])); print(flush=True); input()"
+    )
+    monkeypatch.setattr("flowcube_collector.store.LOCK_PATIENCE", 0.1)
+    with subprocess.Popen([sys.executable, "-c", script, tmp_path], stdin=-1, stdout=-1) as holder:
+        holder.stdout.readline()
+        with pytest.raises(ConflictError, match=f"process {holder.pid} holds the embedded store"):
+            Store(StoreSettings(), tmp_path)
+        holder.kill()
+    Store(StoreSettings(), tmp_path).close()
+
+
+def test_queries_are_limited_in_time_and_memory(store):
+    limits = store.rows("SELECT toUInt64(getSetting('max_execution_time')), getSetting('max_memory_usage')")
+    assert limits == [(30, 2 << 30)]
+    with pytest.raises(LimitError, match="more time"):
+        store.rows("SELECT sum(number) FROM system.numbers SETTINGS max_execution_time = 0.05")
+    with pytest.raises(LimitError, match="more memory"):
+        store.rows("SELECT groupArray(number) FROM numbers(100000000) SETTINGS max_memory_usage = 10000000")
+
+
+def test_a_server_gives_the_answers_of_the_embedded_store(tmp_path, clickhouse_url, eager_rollups):
+    reports = [top_report({80: 9, 53: n}, START + 10 * n, rows=1, device="it's\n\\") for n in range(40)]
+    reports += [report(payloads.Cardinality(registers=bytes([n % 9] * 16)), 10 * n, intent="n") for n in range(40)]
+
+    def answers(settings):
+        with Store(settings, tmp_path) as store:
+            put(store, reports)
+            assert roll_up(store, "talkers", NOW) == roll_up(store, "n", NOW) == 8
+            assert len(stored.reports_since(store)[0]) == 80
+            return answer(store, step=60, limit=5000), answer(store, device=["it's\n\\"]), answer(store, "n")
+
+    with new_database(clickhouse_url) as settings:
+        assert answers(settings) == answers(StoreSettings())
+
+
+def test_a_server_with_tls_and_a_password(tmp_path):
+    certificate, _, both = self_signed(tmp_path)
+    (tmp_path / "right").write_text("s3cret\n")
+    (tmp_path / "wrong").write_text("guess\n")
+    with http_front(tmp_path, password="s3cret", pem=both) as front:
+        settings = StoreSettings(url=front.url, password={"file": "right"}, ca_file=certificate.name)
+        with Store(settings, tmp_path) as store:
+            put(store, [report(bytes=5)])
+            with pytest.raises(DeniedError, match="refuses the user default") as refusal:
+                Store(settings.replace(password={"file": "wrong"}), tmp_path)
+            assert "guess" not in str(refusal.value)
+            with pytest.raises(UnavailableError, match="CERTIFICATE_VERIFY_FAILED"):
+                Store(settings.replace(ca_file=None), tmp_path)
+
+            front.kill()
+            with pytest.raises(UnavailableError, match=front.url):
+                answer(store)
+            front.start().wait_until_listening()
+            assert answer(store).totals.bytes == 5
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"url": "http://me:secret@127.0.0.1:8123"}, "only a host and a port"),
+        ({"url": "127.0.0.1:9000"}, "must start with http"),
+        ({"url": "http://127.0.0.1:8123", "ca_file": "ca.crt"}, "no effect without TLS"),
+        ({"cluster": "main"}, "give its url"),
+    ],
+)
+def test_settings_that_cannot_work_are_refused(fields, words):
+    with pytest.raises(ValidationError, match=words):
+        StoreSettings(**fields)
+
+
+def test_a_cluster_gets_replicated_tables_behind_distributed_ones(store):
+    settings = StoreSettings(url="http://127.0.0.1:8123", cluster="main")
+    for statement in [*STATEMENTS, "ALTER TABLE reports ADD COLUMN IF NOT EXISTS x UInt8"]:
+        local, distributed = (
+            store.rows("SELECT formatQuerySingleLine({sql:String})", {"sql": sql})[0][0]
+            for sql in definitions(statement, settings)
+        )
+        assert "_local ON CLUSTER main" in local
+        assert "ON CLUSTER main" in distributed
+        if statement.startswith("CREATE TABLE IF NOT EXISTS reports"):
+            path = "'/clickhouse/tables/{shard}/flowcube/reports'"
+            assert f"ReplicatedReplacingMergeTree({path}, '{{replica}}', revision)" in local
+            assert distributed.endswith("cityHash64((intent, intDiv(window, 300), device, window, stream, part)))")
+
+
+def test_a_copy_of_a_closed_workspace_is_a_backup(tmp_path):
+    with Store(StoreSettings(), tmp_path / "first") as store:
+        put(store, [top_report({80: 9})])
+        before = answer(store)
+    subprocess.run(["tar", "-cf", "../backup.tar", "."], cwd=tmp_path / "first", check=True)
+    shutil.rmtree(tmp_path / "first")
+    (tmp_path / "second").mkdir()
+    subprocess.run(["tar", "-xf", "../backup.tar"], cwd=tmp_path / "second", check=True)
+    with Store(StoreSettings(), tmp_path / "second") as store:
+        assert answer(store) == before
+
+
+def test_a_server_s_database_is_backed_up_and_restored(tmp_path, clickhouse_url, eager_rollups):
+    with Store(StoreSettings(url=clickhouse_url, database="original"), tmp_path) as store:
+        put(store, [top_report({80: 9}, START + 10 * n) for n in range(20)])
+        roll_up(store, "talkers", NOW)
+        before = answer(store, step=60)
+        store.execute("BACKUP DATABASE original TO File('original.tar')")
+        store.execute("RESTORE DATABASE original AS restored FROM File('original.tar')")
+        store.execute("DROP DATABASE original")
+    with Store(StoreSettings(url=clickhouse_url, database="restored"), tmp_path) as store:
+        assert answer(store, step=60) == before
+        assert roll_up(store, "talkers", NOW) == 0
