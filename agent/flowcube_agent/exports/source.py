@@ -63,7 +63,7 @@ class ExportListener:
         while not self._endpoints and not stop.wait(1):
             if self._jobs:
                 raise UnavailableError(
-                    "devices export flows, but this agent listens for none; set agent.exports_listen"
+                    "devices export flows, but this agent listens for none; set agent.exports"
                 )
         with ExitStack() as stack:
             sockets = open_sockets(self._endpoints, stack)

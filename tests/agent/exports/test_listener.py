@@ -104,7 +104,7 @@ def test_a_silent_exporter_is_a_gap_and_not_a_zero(tmp_path):
 
 
 def test_jobs_without_a_listener_say_so(tmp_path):
-    with pytest.raises(UnavailableError, match="exports_listen"):
+    with pytest.raises(UnavailableError, match="listens for none"):
         Agent(tmp_path, NOW).listener.run(Event())
 
 
