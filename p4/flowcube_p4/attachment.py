@@ -25,17 +25,22 @@ class Attachment:
 
     def step(self, jobs: Sequence[Job], *, missed: bool) -> Step:
         """Read the jobs that the pipeline has blocks for. Its owner may replace it at any time."""
-        candidates = dict.fromkeys([*self._slots, *map(Slot.of, jobs)])
-        slots = [slot for slot in candidates if self._registers.holds(slot)]
-        if slots != self._slots:
-            self._slots, self._readout = slots, Readout(self._registers, slots, self._reader)
+        slots = self._find_slots(jobs)
         wait = self._readout.turn(jobs, missed=missed)
         running = Program.of(source_of(jobs), []).replace(slots=sorted(slots, key=lambda slot: slot.intent))
         absent = [job.intent for job in jobs if Slot.of(job) not in slots]
         return Step(wait, running.hash if slots else None, lacks(absent) if absent else None)
 
     def drain(self, jobs: Sequence[Job]) -> None:
+        self._find_slots(jobs)
         self._readout.turn(jobs, close=True)
+
+    def _find_slots(self, jobs: Sequence[Job]) -> list[Slot]:
+        candidates = dict.fromkeys([*self._slots, *map(Slot.of, jobs)])
+        slots = [slot for slot in candidates if self._registers.holds(slot)]
+        if slots != self._slots:
+            self._slots, self._readout = slots, Readout(self._registers, slots, self._reader)
+        return slots
 
 
 @contextmanager

@@ -121,7 +121,8 @@ class Banks:
         on_time = counting.in_use and not close and now < counting.window_end
         start = counting.window_end if on_time else max(now, counting.opened + 1)
         overran = start > counting.window_end + SKEW_MS if counting.in_use else missed
-        self._note(idle, opened=start, missed=overran)
+        unbroken = counting.in_use and counting.job == job.hash and not overran
+        self._note(idle, since=counting.since if unbroken else start, opened=start, missed=overran)
         self._note(idle, rule=COUNTING | FILTERED * bool(job.filter) | required_bits(job.filter))
         self._note(active, closed=start)
         deadline = (clock + 1000 * (start - now)) % _CLOCK_RANGE & ~(_ARMED | _BANK)

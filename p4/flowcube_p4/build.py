@@ -19,7 +19,8 @@ COMPILER = "p4c-bm2-ss"
 PACKAGE = "flowcube"
 """The name in a pipeline's P4Info that marks it as ours."""
 
-_ARGUMENTS = ("--p4runtime-files", "switch.p4info.txtpb", "-o", "switch.json", "switch.p4")
+_P4INFO, _CONFIG = "switch.p4info.txtpb", "switch.json"
+_ARGUMENTS = ("--p4runtime-files", _P4INFO, "-o", _CONFIG, "switch.p4")
 _TIMEOUT = 900
 _COMPILERS = BoundedSemaphore(os.cpu_count() or 1)
 
@@ -46,20 +47,16 @@ class Builder:
                 else:
                     shutil.copytree(SOURCES, folder, dirs_exist_ok=True)
                     self._compile(folder)
+                    _label(folder, program)
                 finished.write_text(program.model_dump_json(indent=2), "utf-8")
         return folder
 
     def pipeline(self, program: Program) -> Pipeline:
-        """The program as P4Runtime takes it. It describes itself, so that whoever finds it running can read it."""
+        """The program as P4Runtime takes it."""
         folder = self.build(program)
-        p4info = text_format.Parse((folder / "switch.p4info.txtpb").read_text("utf-8"), p4i.P4Info())
-        p4info.pkg_info.name, p4info.pkg_info.version = PACKAGE, program.hash
-        p4info.pkg_info.doc.description = program.model_dump_json()
-        for action in p4info.actions:  # finsy cannot load an alias with two dots that equals its name.
-            action.preamble.alias = action.preamble.alias.replace(".", "_")
         return Pipeline(
-            p4info=p4info,
-            p4_device_config=(folder / "switch.json").read_bytes(),
+            p4info=_read_p4info(folder),
+            p4_device_config=(folder / _CONFIG).read_bytes(),
             cookie=Pipeline.Cookie(cookie=int(program.hash, 16)),
         )
 
@@ -89,6 +86,20 @@ class Builder:
             f"no P4 compiler: neither {COMPILER} nor docker is on PATH; "
             f"install p4lang's package p4lang-p4c, or Docker to run {self._settings.image}"
         )
+
+
+def _read_p4info(folder: Path) -> p4i.P4Info:
+    return text_format.Parse((folder / _P4INFO).read_text("utf-8"), p4i.P4Info())
+
+
+def _label(folder: Path, program: Program) -> None:
+    """Make the pipeline describe itself, so that whoever finds it running can read it, whoever pushed it."""
+    p4info = _read_p4info(folder)
+    p4info.pkg_info.name, p4info.pkg_info.version = PACKAGE, program.hash
+    p4info.pkg_info.doc.description = program.model_dump_json()
+    for action in p4info.actions:  # finsy cannot load an alias with two dots that equals its name.
+        action.preamble.alias = action.preamble.alias.replace(".", "_")
+    (folder / _P4INFO).write_text(text_format.MessageToString(p4info), "utf-8")
 
 
 def program_in(pipeline: Pipeline) -> Program | None:

@@ -21,7 +21,7 @@ _LONGEST_SLEEP = 5.0
 
 
 class Keeper:
-    """`observe` gets the device's facts: `p4_program`, and `p4_problem` while something is wrong."""
+    """`observe` gets the device's facts: `p4_program`, and `problem.p4` while something is wrong."""
 
     def __init__(
         self, jobs: Sequence[Job], builder: Builder, reader: Reader, observe: Callable[[Mapping[str, str | None]], None]
@@ -43,12 +43,14 @@ class Keeper:
         self._wake.set()
 
     def run(self) -> None:
-        while not self._stop.is_set():
+        while True:
             try:
                 self._work(source_of(self._jobs))
             except Exception as error:
                 self._complain(str(error), unexpected=not isinstance(error, FlowcubeError | OSError))
                 self._stop.wait(_RECONNECT)
+            if self._stop.is_set():
+                return
 
     def _work(self, source: P4Source) -> None:
         with attach(source, self._reader) if source.attach else self._supervisor.connect(source) as switch:
@@ -69,7 +71,7 @@ class Keeper:
     def _complain(self, problem: str | None, unexpected: bool = False) -> None:
         if problem != self._problem:
             self._problem = problem
-            self._observe({"p4_problem": problem})
+            self._observe({"problem.p4": problem})
             if problem:
                 log.error("%s: %s", self._jobs[0].device, problem, exc_info=unexpected)
 

@@ -27,6 +27,8 @@ class Ledger(NamedTuple):
     job_low: int = 0
     stream: int = 0
     every: int = 0
+    since: int = 0
+    """From when on this job has been counted without a break, in this bank and those before it."""
     opened: int = 0
     closed: int = 0
     """Noted just before the other bank is told to take over. So it is 0 in a bank that has yet to count."""

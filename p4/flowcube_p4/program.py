@@ -42,6 +42,11 @@ class Slot(Model):
     def register(self) -> str:
         return f"{self.name}_cells"
 
+    @property
+    def stages(self) -> int:
+        """Steps that each wait for the one before: choosing the bank, the filter, the totals, then the sketch's."""
+        return 3 + (self.collection.shape.depth if self.collection.shape else 0)
+
     def filter_part(self, name: str) -> str:
         """The full name of a table or action of its filter."""
         return f"{self.name}.filter.{name}"

@@ -35,18 +35,21 @@ def decode(job: Job, ledger: Ledger, cells: Cells) -> Window:
     """A bank that cannot be trusted becomes a gap, which says how many packets were lost and why."""
     shape = Slot.of(job).collection.shape
     sketch = HardwareSketch(shape, f"V{shape.key_bytes}", ledger.seed, cells[: shape.cells]) if shape else None
+    # A window that was drained on the way has lost nothing, and its last part, number 0, vouches for the whole.
+    # Heavy changes are the exception: they need all of it in one sketch.
+    since = ledger.opened if job.measure == "changes" else ledger.since
     window = Window(
         job=job,
         start=ledger.window // 1000,
         stream=f"{ledger.stream:012x}",
-        part=(ledger.opened - ledger.window) % 2**32,
+        part=max(0, ledger.window_end - ledger.closed) % 2**32,
         packets=ledger.packets,
         bytes=ledger.bytes,
         sketch=sketch,
         lost=ledger.skipped,
         slack=ledger.unsure_bytes if job.weight == "bytes" else ledger.cut_short + ledger.too_many_headers,
         gap=bool(ledger.missed),
-        partial=ledger.opened > ledger.window or ledger.closed < ledger.window_end,
+        partial=since > ledger.window or ledger.closed < ledger.window_end,
     )
     if max(ledger.packets, ledger.bytes, ledger.unsure_bytes) > _MAX_TOTAL:
         fault = "counter_full"

@@ -21,7 +21,7 @@ _STAGES = 4
 _LIGHT_ROWS = 1
 _COUNTERS_PER_SEAT = 2
 _SEATS_PER_FLOW = 0.14
-_LEAST_BUCKETS = 16
+_LEAST_SEATS = 256
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +97,7 @@ def hardware_memory(key_bytes: int, share: float, error: float, *, top: int = 0,
 
     Bounds hold at any size. How tight they are depends on the traffic, so this is a fit to skewed traffic.
     """
-    seats = max(_SEATS_PER_FLOW / (share * error), 2 / share, 8 * top, _STAGES * _LEAST_BUCKETS)
+    seats = max(_SEATS_PER_FLOW / (share * error), 2 / share, 8 * top, _LEAST_SEATS)
     return math.ceil(seats * (_seat_cells(key_bytes, cell_bytes) + _COUNTERS_PER_SEAT) * cell_bytes / 1024) * 1024
 
 

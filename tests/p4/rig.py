@@ -59,7 +59,7 @@ class Rig:
         self.reader = Reader(workspace, SEED, self.windows.append, self.clock)
 
     def desired(self, jobs):
-        return Desired("s1", jobs[0].source, jobs)
+        return Desired(device="s1", source=jobs[0].source, jobs=jobs)
 
     @contextmanager
     def connected(self, source=None):

@@ -135,6 +135,15 @@ def test_a_reader_may_die_at_any_call(tmp_path, close):
     assert calls > 20
 
 
+def test_a_window_that_is_drained_on_the_way_still_counts_as_whole(tmp_path):
+    plane = Plane(tmp_path)
+    for seconds, close in (0, False), (12, True), (3, True), (4, False):
+        plane.pass_time(seconds)
+        plane.new_reader().turn(JOB, close=close)
+    parts = [(window.start - START, window.part, window.partial, window.packets) for window in plane.windows]
+    assert parts == [(0, 0, True, 8), (10, 6000, True, 4), (10, 3000, True, 3), (10, 0, False, 3)]
+
+
 def test_a_bank_that_spans_windows_is_a_gap_that_says_how_much_it_held(tmp_path):
     plane = Plane(tmp_path)
     banks = plane.new_reader()

@@ -141,7 +141,7 @@ def test_a_higher_controller_is_not_pushed_aside(rig):
 
 def test_an_unreachable_switch_harms_no_other(rig):
     gone = rig.source.replace(address=f"unix:{rig.workspace}/nothing")
-    switches = [Desired("gone", gone, [tiny_job(gone)]), rig.desired([tiny_job(rig.source)])]
+    switches = [Desired(device="gone", source=gone, jobs=[tiny_job(gone)]), rig.desired([tiny_job(rig.source)])]
     failed, deployed = on_each(switches, lambda switch: deploy(switch, rig.builder, rig.reader))
     assert (failed.state, deployed.state) == ("failed", "deployed")
     assert f"cannot reach {gone.address}" in failed.detail

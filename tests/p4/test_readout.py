@@ -23,7 +23,7 @@ def keeping(rig, jobs):
     thread = Thread(target=keeper.run)
     thread.start()
     try:
-        eventually(lambda: facts.get("p4_program") and not facts.get("p4_problem"))
+        eventually(lambda: facts.get("p4_program") and not facts.get("problem.p4"))
         yield facts
     finally:
         keeper.stop()
@@ -70,9 +70,9 @@ def test_a_restarted_switch_is_set_up_again_and_its_window_is_a_gap(rig):
     with keeping(rig, jobs) as facts:
         rig.wire.carry(FRAMES[:50])
         rig.wire.switch.kill()
-        eventually(lambda: "cannot reach" in (facts.get("p4_problem") or ""))
+        eventually(lambda: "cannot reach" in (facts.get("problem.p4") or ""))
         rig.wire.switch.start()
-        eventually(lambda: not facts["p4_problem"])
+        eventually(lambda: not facts["problem.p4"])
         assert status(rig.desired(jobs), rig.workspace).state == "current"
         rig.wire.carry(FRAMES[50:])
     assert [(window.packets, window.gap) for window in rig.windows] == [(150, True)]
@@ -84,10 +84,10 @@ def test_the_primary_role_is_given_up_and_taken_back_without_loss(rig):
         rig.wire.carry(FRAMES[:50])
         with rig.connected() as rival:
             rival.become_primary(1000)
-            eventually(lambda: "election id 1000" in (facts.get("p4_problem") or ""))
+            eventually(lambda: "election id 1000" in (facts.get("problem.p4") or ""))
             rig.wire.carry(FRAMES[50:150])
             rival.check()
-        eventually(lambda: not facts["p4_problem"])
+        eventually(lambda: not facts["problem.p4"])
         rig.wire.carry(FRAMES[150:])
     assert [(window.packets, window.gap) for window in rig.windows] == [(200, False)]
 

@@ -18,7 +18,7 @@ from flowcube_intents.targets.p4 import P4Source
 from flowcube_p4.program import Program
 from tests.p4.rig import Rig, varied_jobs
 from tests.p4.traffic import MACS, Expected, flow, frame, skewed
-from tests.support.bmv2 import MTU
+from tests.support.namespaces import MTU
 
 RECORDING = Path(__file__).with_name("recorded_registers.json")
 MOST_FRAMES = 10_000

@@ -2,14 +2,16 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
-from threading import Event, Thread
+from threading import Event, Lock, Thread
 
+from flowcube_agent.reporting.reporter import Reporter
 from flowcube_agent.running.packing import key_dtype
 from flowcube_agent.source import Sink
 from flowcube_agent.tally import Tally
+from flowcube_collector.publisher import Publisher
 from flowcube_intents.jobs import Job
 from flowcube_p4.build import Builder
 from flowcube_p4.keeper import Keeper
@@ -17,16 +19,16 @@ from flowcube_p4.reader import Reader
 from flowcube_p4.settings import P4Settings
 from flowcube_p4.window import Window
 from flowcube_sketches.hardware import HardwareSketch
+from flowcube_sketches.hardware_shape import fit_shape
 
 _NOTICE_JOBS = 0.1
 """Seconds between looks at whether the jobs have changed."""
 
 
-def submit(sink: Sink, window: Window) -> None:
-    """Report a window, and make that durable before the switch forgets it."""
-    job, sketch = window.job, window.sketch
-    tally = Tally(
-        sketch=sketch and HardwareSketch(sketch.shape, key_dtype(job.key), sketch.seed, sketch.cells),
+def _tally(window: Window) -> Tally:
+    sketch = window.sketch
+    return Tally(
+        sketch=sketch and HardwareSketch(sketch.shape, key_dtype(window.job.key), sketch.seed, sketch.cells),
         packets=window.packets,
         bytes=window.bytes,
         lost=Counter(window.lost),
@@ -34,8 +36,24 @@ def submit(sink: Sink, window: Window) -> None:
         gap=window.gap,
         partial=window.partial,
     )
-    sink.submit(job, window.start, tally, stream=window.stream, part=window.part)
-    sink.settle()
+
+
+def _warm_up() -> None:
+    """Compiling the kernels while a window waits to be read could cost the next one."""
+    HardwareSketch(fit_shape(4096, 4), "V4", seed=0).residents()
+
+
+class Courier:
+    """Publishes windows for a command that reads switches without an agent. If it raises, the switch keeps them."""
+
+    def __init__(self, open_publisher: Callable[[], Publisher]) -> None:
+        self._publisher, self._reporter, self._lock = cache(open_publisher), Reporter("", time.time()), Lock()
+
+    def __call__(self, window: Window) -> None:
+        report = self._reporter.of_tally(window.job, window.start, _tally(window), window.stream, window.part)
+        with self._lock:
+            self._publisher().publish([report])
+            self._publisher().flush()
 
 
 class P4Switches:
@@ -43,7 +61,7 @@ class P4Switches:
 
     def __init__(self, sink: Sink, seed: int, directory: Path, settings: P4Settings) -> None:
         self._sink, self._builder = sink, Builder(directory, settings)
-        self._reader = Reader(directory, seed, partial(submit, sink), time.time)
+        self._reader = Reader(directory, seed, self._hand_over, time.time)
         self._jobs: dict[str, list[Job]] = {}
         self._keepers: dict[str, tuple[Keeper, Thread]] = {}
 
@@ -54,6 +72,7 @@ class P4Switches:
         self._jobs = dict(by_device)
 
     def run(self, stop: Event) -> None:
+        _warm_up()
         followed = None
         try:
             while not stop.is_set():
@@ -62,6 +81,11 @@ class P4Switches:
                 stop.wait(_NOTICE_JOBS)
         finally:
             self._follow({})
+
+    def _hand_over(self, window: Window) -> None:
+        self._sink.submit(window.job, window.start, _tally(window), stream=window.stream, part=window.part)
+        # If the report cannot be made durable now it stays queued. Keeping the bank for it would cost later windows.
+        self._sink.settle()
 
     def _follow(self, jobs: Mapping[str, Sequence[Job]]) -> None:
         leaving = [self._keepers.pop(device) for device in self._keepers.keys() - jobs.keys()]

@@ -27,8 +27,8 @@ _MEASURES = ("top", "total", "changes", "flows")
 _MAX_CONDITIONS = 32
 _MAX_RANGES = 16_000
 _LEAST_BANK = 7 * 1024
-_READ_RATE = 768 * 1024
-"""Bytes of a bank that can be read and cleared in a second, with time to spare."""
+_READ_RATE = 2**20
+"""Bytes of a bank that can be read and cleared in a second."""
 _MARGIN = 2
 """As far as the budget allows, a sketch gets this many times what typical traffic needs."""
 _FIXED_BYTES = 5 * BLOCK * CELL_BYTES
@@ -145,23 +145,25 @@ class P4Source(Source):
 
 
 def _bank_memory(demand: Demand, cold_share: float) -> int:
+    """The window's length has no say in it, so that a new length needs no new pipeline."""
     model, accuracy = demand.model, demand.accuracy or Accuracy()
-    sketch = hardware_memory(key_width(model.key), accuracy.for_flows_above, accuracy.error, top=demand.rows)
-    needed, readable = math.ceil(sketch / (1 - cold_share)), model.every * _READ_RATE
-    affordable = (demand.memory - _FIXED_BYTES) // 2 if demand.memory else readable
-    if affordable < _LEAST_BANK:
-        raise InputError(f"a sketch on a P4 switch needs a budget of {format_size(2 * _LEAST_BANK + 2048)} or more")
-    if demand.accuracy and needed > min(readable, affordable):
-        remedies = []
-        if demand.memory and needed > affordable:
-            remedies.append(f"a budget of {format_size(2 * (needed // 1024 + 2) * 1024)} for its two banks")
-        if needed > readable:
-            remedies.append(f"a window of {format_duration(math.ceil(needed / _READ_RATE))} to be read in")
-        raise InputError(
-            f"an error of {format_share(accuracy.error)} for flows above {format_share(accuracy.for_flows_above)} "
-            f"is out of a P4 switch's reach; loosen it, or give the sketch {' and '.join(remedies)}"
-        )
-    return min(_MARGIN * needed, readable, affordable)
+    sketch = hardware_memory(key_width(model.key), accuracy.for_flows_above, accuracy.error, top=demand.top)
+    needed = math.ceil(sketch / (1 - cold_share))
+    bank = max(_MARGIN * needed, (demand.reserve - _FIXED_BYTES) // 2)
+    if demand.memory:
+        bank = min(bank, (demand.memory - _FIXED_BYTES) // 2)
+
+    least, remedies = max(_LEAST_BANK, needed if demand.accuracy else 0), []
+    if bank < least:
+        bank = least
+        remedies.append(f"a budget of {format_size(2 * 1024 * (math.ceil(bank / 1024) + 1))} for its two banks")
+    if bank > model.every * _READ_RATE:
+        remedies.append(f"a window of {format_duration(math.ceil(bank / _READ_RATE))} to be read in")
+    if remedies:
+        target = f"an error of {format_share(accuracy.error)} for flows above {format_share(accuracy.for_flows_above)}"
+        sketch_name = f"a sketch with {target}" if demand.accuracy else "this sketch"
+        raise InputError(f"on a P4 switch, {sketch_name} needs {' and '.join(remedies)}")
+    return bank
 
 
 def _check_within_reach(demand: Demand) -> None:
