@@ -29,6 +29,7 @@ from flowcube_p4.connection import Connection
 from flowcube_p4.probes import ProbeRegisters
 from flowcube_p4.program import Program, Slot
 from flowcube_p4.reader import Reader
+from flowcube_p4.registers import Registers
 from flowcube_p4.settings import P4Settings
 from flowcube_p4.switch import Switch
 from flowcube_p4.thrift import ThriftRegisters
@@ -135,16 +136,21 @@ def bank_reading(wire: Wire, frames: list[bytes]) -> Table:
         probes = ProbeRegisters(connection, Program.of(source, [job]), running.p4info)
         assert probes.read(slot, blocks).any()
         assert (probes.read(slot, blocks) == thrift.read(slot, blocks)).all()
-        ways = {"P4Runtime probes": probes, "Thrift": thrift}
+        ways: dict[str, Registers] = {"P4Runtime probes": probes, "Thrift": thrift}
         times = best_of(5, {name: partial(seconds, partial(way.read, slot, blocks)) for name, way in ways.items()})
     rows = [{"by": name, "seconds": took, "target": 0.5, "times under it": 0.5 / took} for name, took in times.items()]
     return Table("Reading a bank of 65,536 cells", rows)
 
 
 def packet_rates(cleanup: ExitStack, frames: list[bytes]) -> Table:
-    shares = {"totals only": [None], "Elastic Sketch": [0.0], "Cold Filter and Elastic Sketch": [0.25]}
+    shares: dict[str, list[float | None]] = {
+        "forwarding alone": [],
+        "totals only": [None],
+        "Elastic Sketch": [0.0],
+        "Cold Filter and Elastic Sketch": [0.25],
+    }
     contenders = {}
-    for name, cold_shares in {"forwarding alone": [], **shares}.items():
+    for name, cold_shares in shares.items():
         wire = Wire(cleanup)
         source = P4Source.model_validate({"address": wire.switch.address, "macs": {"00:00:00:00:00:00": 2}})
         with deployed(source, [job_of(source, share) for share in cold_shares]):

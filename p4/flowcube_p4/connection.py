@@ -20,6 +20,7 @@ from flowcube_p4.build import Pipeline
 from flowcube_sketches.errors import ConflictError, DeniedError, FlowcubeError, UnavailableError
 
 _TIMEOUT = 10.0
+_FAREWELL = 2.0
 _PUSH_TIMEOUT = 120.0
 _UPDATES_PER_WRITE = 500
 _OPTIONS = (
@@ -48,6 +49,7 @@ class Connection:
         self._outgoing: SimpleQueue[p4r.StreamMessageRequest | None] = SimpleQueue()
         self._incoming: SimpleQueue[bytes] = SimpleQueue()
         self._election_id = 0
+        self._listener = Thread(target=self._listen, name=f"p4runtime {source.address}", daemon=True)
         self._decided = Event()
         self._loss: FlowcubeError | None = None
 
@@ -57,11 +59,13 @@ class Connection:
     def __exit__(self, *_: object) -> None:
         self._on_loss = lambda: None
         self._outgoing.put(None)
+        if self._listener.is_alive():  # Once the switch has ended the stream, our election id is free again.
+            self._listener.join(_FAREWELL)
         self._channel.close()
 
     def become_primary(self, election_id: int) -> None:
         self._bid(election_id)
-        Thread(target=self._listen, name=f"p4runtime {self._source.address}", daemon=True).start()
+        self._listener.start()
         if not self._decided.wait(_TIMEOUT):
             raise UnavailableError(f"{self._source.address} did not answer the arbitration in {_TIMEOUT:g} s")
         self.check()
@@ -166,8 +170,8 @@ class Connection:
 
 def _details(error: grpc.RpcError) -> str:
     """The reasons of a batch travel in the trailer."""
-    trailer: dict[str, Any] = dict(error.trailing_metadata() or ())
-    status = P4RpcStatus.from_bytes(trailer.get("grpc-status-details-bin", b""))
+    trailer: Any = error.trailing_metadata() or ()
+    status = P4RpcStatus.from_bytes(dict(trailer).get("grpc-status-details-bin", b""))
     reasons = sorted({item.message or item.canonical_code.name for item in status.details.values()})
     return "; ".join(reasons[:3]) or error.details() or error.code().name
 

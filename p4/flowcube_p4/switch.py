@@ -12,11 +12,11 @@ from flowcube_p4.connection import Connection
 from flowcube_p4.probes import ProbeRegisters, SilenceError
 from flowcube_p4.reader import Reader
 from flowcube_p4.readout import Readout
-from flowcube_sketches.errors import ConflictError, FlowcubeError
+from flowcube_sketches.errors import ConflictError, FlowcubeError, UnavailableError
 
 
 class PushError(FlowcubeError):
-    """A new pipeline did not come up. The message says whether the old one is back."""
+    """A new pipeline did not come up, and trying it again would not help."""
 
 
 def foreign_pipeline() -> ConflictError:
@@ -70,7 +70,7 @@ class Switch:
                 with suppress(SilenceError):
                     self.turn(earlier_jobs, missed=True)
             except FlowcubeError as second:
-                raise PushError(f"{error}; rolling back failed as well: {second}") from None
+                raise UnavailableError(f"{error}; rolling back failed as well: {second}") from None
             raise PushError(f"{error}; rolled back to the pipeline before") from None
 
     def _push(self, pipeline: Pipeline) -> None:

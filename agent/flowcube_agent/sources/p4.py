@@ -47,7 +47,7 @@ class Courier:
     """Publishes windows for a command that reads switches without an agent. If it raises, the switch keeps them."""
 
     def __init__(self, open_publisher: Callable[[], Publisher]) -> None:
-        self._publisher, self._reporter, self._lock = cache(open_publisher), Reporter("", time.time()), Lock()
+        self._publisher, self._reporter, self._lock = cache(open_publisher), Reporter("", live=True), Lock()
 
     def __call__(self, window: Window) -> None:
         report = self._reporter.of_tally(window.job, window.start, _tally(window), window.stream, window.part)

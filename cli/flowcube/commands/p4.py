@@ -36,10 +36,9 @@ def build(
     """Compile each switch's jobs, as the workspace's files define them, and show what they take."""
     import shutil
 
-    from flowcube_intents.workspace import read_workspace
-
     from flowcube_dashboards.installation import Installation
     from flowcube_intents.quantities import approximate_size
+    from flowcube_intents.workspace import read_workspace
     from flowcube_p4.build import Builder
     from flowcube_p4.fleet import Outcome, on_each, switches_of
 
