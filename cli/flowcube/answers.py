@@ -46,7 +46,7 @@ def _figures(figure: Figure) -> dict[str, Any]:
 
 
 def _series_rows(answer: Answer, timeline: Timeline) -> list[dict[str, Any]]:
-    drawn = [(flow.key, flow.series) for flow in answer.flows] or [({}, answer.value and answer.value.series)]
+    drawn = [(flow.key, flow.series) for flow in answer.flows] or [({}, answer.value.series if answer.value else None)]
     return [
         {"time": f"{time:%Y-%m-%dT%H:%M:%SZ}"} | key | {name: _whole(getattr(series, name)[step]) for name in _BOUNDS}
         for step, time in enumerate(timeline.times)

@@ -16,15 +16,11 @@ Signed: TypeAlias = NDArray[np.int64]
 Reals: TypeAlias = NDArray[np.float64]
 
 
-class _Payload(Struct, frozen=True, kw_only=True):
-    pass
-
-
-class Totals(_Payload, tag="totals"):
+class Totals(Struct, frozen=True, kw_only=True, tag="totals"):
     """Nothing beyond the totals that every report has."""
 
 
-class TopKeys(_Payload, tag="top"):
+class TopKeys(Struct, frozen=True, kw_only=True, tag="top"):
     """The heaviest keys. `floor` is an upper bound of any key that is not listed.
 
     Neither `upper` nor `floor` includes the report's `slack`: the collector adds it.
@@ -37,7 +33,7 @@ class TopKeys(_Payload, tag="top"):
     floor: Count
 
 
-class NamedFlows(_Payload, tag="flows"):
+class NamedFlows(Struct, frozen=True, kw_only=True, tag="flows"):
     """The sizes of the flows that the intent names. `upper` does not include the report's `slack`."""
 
     keys: bytes
@@ -46,7 +42,7 @@ class NamedFlows(_Payload, tag="flows"):
     upper: Counts
 
 
-class HeavyChanges(_Payload, tag="changes"):
+class HeavyChanges(Struct, frozen=True, kw_only=True, tag="changes"):
     """Keys that moved most since the window before. `lower` and `upper` bound the true `after - before`."""
 
     keys: bytes
@@ -56,7 +52,7 @@ class HeavyChanges(_Payload, tag="changes"):
     upper: Signed
 
 
-class DistinctPerKey(_Payload, tag="distinct"):
+class DistinctPerKey(Struct, frozen=True, kw_only=True, tag="distinct"):
     """The fields of a `registers.DistinctKeys`. `registers` holds one equally long row per key, end to end."""
 
     keys: bytes
@@ -65,13 +61,13 @@ class DistinctPerKey(_Payload, tag="distinct"):
     floor: Count
 
 
-class Cardinality(_Payload, tag="cardinality"):
+class Cardinality(Struct, frozen=True, kw_only=True, tag="cardinality"):
     """The registers from which the number of distinct keys is read."""
 
     registers: bytes
 
 
-class Entropy(_Payload, tag="entropy"):
+class Entropy(Struct, frozen=True, kw_only=True, tag="entropy"):
     """The entropy of the keys in bits, with a statistical interval."""
 
     lower: float
@@ -79,14 +75,14 @@ class Entropy(_Payload, tag="entropy"):
     upper: float
 
 
-class Distribution(_Payload, tag="distribution"):
+class Distribution(Struct, frozen=True, kw_only=True, tag="distribution"):
     """`flows[i]` flows had a size of at least `sizes[i]` and less than the next size."""
 
     sizes: Counts
     flows: Reals
 
 
-class Sketch(_Payload, tag="sketch"):
+class Sketch(Struct, frozen=True, kw_only=True, tag="sketch"):
     """A compressed `ElasticSketch.to_bytes()`, in which any flow can be looked up later."""
 
     data: bytes
@@ -107,7 +103,7 @@ class Reading(Struct, frozen=True, array_like=True):
     problem: str = ""
 
 
-class Counters(_Payload, tag="counters"):
+class Counters(Struct, frozen=True, kw_only=True, tag="counters"):
     """One poll of a device, and what the device and its profile were at the time."""
 
     readings: list[Reading]
@@ -117,7 +113,7 @@ class Counters(_Payload, tag="counters"):
     oid: str = ""
 
 
-class DeviceStatus(_Payload, tag="status"):
+class DeviceStatus(Struct, frozen=True, kw_only=True, tag="status"):
     """How a device's measurement is doing. What it discarded in this period is in the report's `lost`."""
 
     jobs: dict[str, str]

@@ -109,7 +109,7 @@ def counters(frame: Frame, now: float) -> Answer:
         """,
         values,
     )
-    flows = []
+    flows: list[Flow] = []
     for device, instance, mean, peak, steps in found:
         flow = Flow(key={"device": device, "instance": instance}, estimate=mean / scale)
         means = np.full(len(scan.measured), np.nan)

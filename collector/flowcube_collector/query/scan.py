@@ -53,8 +53,8 @@ class Scan:
         expected, awaited = _expectations(frame)
         self.gap = (self.array("gap") > 0) | (self.array("watched") < expected)
         self.provisional = awaited | (self.array("provisional_until") > now)
-        stored = (int(time.timestamp()) for time in (frame.meaning.start, frame.meaning.end))
-        self.seconds = np.diff(np.clip(frame.edges, *stored))
+        first, last = (int(time.timestamp()) for time in (frame.meaning.start, frame.meaning.end))
+        self.seconds = np.diff(np.clip(frame.edges, first, last))
 
     def array(self, name: str, dtype: type = np.int64) -> NDArray[Any]:
         """A column with one value for each step, and 0 where there is no report."""
@@ -72,7 +72,7 @@ class Scan:
         def nullable(values: NDArray[Any] | None, known: NDArray[np.bool_]) -> Any:
             if values is None:
                 return [None] * len(known)
-            return np.where(known & ~np.isnan(values), values.astype(object), None).tolist()
+            return [v if ok else None for v, ok in zip(values.tolist(), (known & ~np.isnan(values)).tolist(), strict=True)]
 
         return Series(
             estimate=nullable(estimate, self.measured),
