@@ -18,6 +18,10 @@ def standing_roles(installation: Installation, *, collector: bool = True, agent:
         from flowcube_collector.consumer import GroupMember
 
         roles["collector"] = lambda stop: GroupMember(kafka, installation.directory).run(store, stop)
+    if agent:
+        from flowcube.local_agent import agent_role
+
+        roles["agent"] = agent_role(installation)
     return roles
 
 

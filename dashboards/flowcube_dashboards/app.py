@@ -3,6 +3,7 @@
 import importlib
 import json
 import pkgutil
+import warnings
 from collections.abc import Awaitable, Callable, Iterator
 from importlib.metadata import version
 from pathlib import Path
@@ -14,6 +15,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, PlainTextResponse
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel
+from pydantic.warnings import UnsupportedFieldAttributeWarning
 from starlette.middleware.gzip import GZipMiddleware
 
 from flowcube_dashboards import operations
@@ -45,6 +47,8 @@ class Greeting(BaseModel):
 
 def create_app() -> FastAPI:
     """The routes. Before serving, set `app.state.installation` and `app.state.access`."""
+    # FastAPI silences this about its own fields, but not for models that are built on first use.
+    warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
     app = FastAPI(
         title="flowcube",
         version=version("flowcube"),
