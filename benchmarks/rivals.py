@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from benchmarks.streams import Stream
 from flowcube_sketches.hashing import spread
 from flowcube_sketches.jit import inline, kernel
+from flowcube_sketches.vectors import prefetch
 
 Counts = NDArray[np.int64]
 
@@ -60,17 +61,17 @@ class HeavyKeeper:
 
 
 @inline
-def _slot(table: NDArray[np.uint32], key: np.uint32) -> int:
-    slot = int(np.int64(spread(np.uint64(key) * np.uint64(0x9E3779B97F4A7C15), len(table))))
-    while table[slot, 0] != key and table[slot, 1]:
-        slot -= 1
-    return slot
+def _home(table: NDArray[np.uint32], key: np.uint32) -> int:
+    return int(np.int64(spread(np.uint64(key) * np.uint64(0x9E3779B97F4A7C15), len(table))))
 
 
 @kernel
 def _count(table: NDArray[np.uint32], keys: Stream) -> None:
-    for key in keys:
-        slot = _slot(table, key)
+    for row in range(len(keys)):
+        prefetch(table, 2 * _home(table, keys[min(row + 32, len(keys) - 1)]))
+        key, slot = keys[row], _home(table, keys[row])
+        while (table[slot, 0] != key) & (table[slot, 1] != 0):
+            slot -= 1
         table[slot, 0] = key
         table[slot, 1] += 1
 
@@ -79,7 +80,7 @@ class ExactTable:
     """Open addressing at half load, with 4-byte keys and counts. It is told the number of flows, so it never grows."""
 
     def __init__(self, flows: int) -> None:
-        self._table = np.zeros((2 * flows, 2), np.uint32)
+        self._table = np.full((2 * flows, 2), 0, np.uint32)  # Unlike np.zeros, this maps its pages now.
         self.nbytes = self._table.nbytes
 
     def update(self, keys: Stream) -> None:

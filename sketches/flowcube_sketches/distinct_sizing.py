@@ -30,27 +30,27 @@ def registers_for(error: float, most: int = MAX_REGISTERS) -> int:
     return max(MIN_REGISTERS, 2 ** math.ceil(math.log2((relative_error(1) / error) ** 2)))
 
 
-def distinct_shape(memory: int, key_size: int, registers: int) -> tuple[int, int]:
+def distinct_shape(memory: int, key_bytes: int, registers: int) -> tuple[int, int]:
     """The seats and the buckets of the sample."""
     if not MIN_REGISTERS <= registers <= MAX_REGISTERS_PER_KEY or registers & (registers - 1):
         raise InputError(
             f"registers must be a power of two from {MIN_REGISTERS} to {MAX_REGISTERS_PER_KEY:,}, not {registers:,}"
         )
-    seat = _seat_bytes(key_size, registers)
+    seat = _seat_bytes(key_bytes, registers)
     if memory < MIN_SEATS * seat:
         raise InputError(f"memory must be at least {MIN_SEATS * seat:,} for {registers:,} registers, not {memory:,}")
     return memory // seat, memory // seat * _BUCKETS_PER_SEAT
 
 
-def distinct_size(top: int, error: float, key_size: int) -> DistinctSize:
+def distinct_size(top: int, error: float, key_bytes: int) -> DistinctSize:
     """A sketch in which 95% of the `top` keys are within `error`.
 
     Half the seats are kept by count and the others are for newcomers, so there are 3.5 to each wanted key.
     """
     registers = registers_for(error, MAX_REGISTERS_PER_KEY)
-    return DistinctSize(max(64, math.ceil(3.5 * top)) * _seat_bytes(key_size, registers), registers)
+    return DistinctSize(max(64, math.ceil(3.5 * top)) * _seat_bytes(key_bytes, registers), registers)
 
 
-def _seat_bytes(key_size: int, registers: int) -> int:
+def _seat_bytes(key_bytes: int, registers: int) -> int:
     """The memory that one more tracked key takes, its share of the sample included."""
-    return registers + -(-key_size // 4) * 4 + _SEAT_OVERHEAD + _BUCKETS_PER_SEAT * SAMPLES_PER_BUCKET * 4
+    return registers + -(-key_bytes // 4) * 4 + _SEAT_OVERHEAD + _BUCKETS_PER_SEAT * SAMPLES_PER_BUCKET * 4

@@ -43,7 +43,7 @@ def test_an_empty_sketch_lists_nothing():
 
 def test_the_size_from_the_formula_finds_the_top_keys_and_meets_its_error(pairs):
     keys, values, true = pairs
-    size = distinct_size(top=100, error=0.05, key_size=4)
+    size = distinct_size(top=100, error=0.05, key_bytes=4)
     sketch = sketch_of(keys, values, size.memory, registers=size.registers)
     top = sketch.top(100)
     lower, estimate, upper = top.counts()
