@@ -85,9 +85,9 @@ class DistinctSketch(Sketch):
     def top(self, rows: int) -> DistinctKeys:
         """The keys with the most values, with registers that `merge_keys` can join across devices and windows."""
         floor = kernels.floor(self._state, np.zeros(len(self._state.sample), np.int64))
-        return self._seated(floor).top(whole_number("rows", rows, 0))
+        return self._seated(floor).top(rows)
 
-    def heavy_hitters(self, threshold: int) -> tuple[Keys, Counts]:
+    def heavy_hitters(self, threshold: float) -> tuple[Keys, Counts]:
         """The tracked keys with an estimate of at least `threshold`, largest first, and their estimates."""
         tracked = self.top(len(self._state.taken))
         estimate = tracked.counts().estimate

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from flowcube_sketches.arrays import whole_number
 from flowcube_sketches.errors import InputError
 
 CONFIDENCE = 0.95
@@ -102,13 +103,15 @@ class DistinctKeys:
     def top(self, rows: int) -> "DistinctKeys":
         """The `rows` keys with the highest estimates, in order. The floor rises to cover the others."""
         _, estimate, upper = self.counts()
-        kept, dropped = np.split(np.argsort(-estimate, kind="stable"), [rows])
+        kept, dropped = np.split(np.argsort(-estimate, kind="stable"), [whole_number("rows", rows, 0)])
         floor = int(upper[dropped].max(initial=self.floor))
         return DistinctKeys(self.keys[kept], self.registers[kept], self.missed[kept], floor)
 
 
 def merge_keys(tables: Sequence[DistinctKeys], rows: int) -> DistinctKeys:
     """The top `rows` keys of several windows or devices. A value that several of them saw counts once."""
+    if len(dtypes := {str(table.keys.dtype) for table in tables}) != 1:
+        raise InputError(f"merging needs one or more tables with one key dtype, but found {sorted(dtypes)}")
     keys = np.concatenate([table.keys for table in tables], dtype=tables[0].keys.dtype)
     _, first, places = np.unique(keys.view(f"V{keys.itemsize}"), return_index=True, return_inverse=True)
     size = min(table.registers.shape[1] for table in tables)
