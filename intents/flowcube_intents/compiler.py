@@ -16,6 +16,7 @@ from flowcube_intents.measures import MAX_ROWS
 from flowcube_intents.traffic_filter import direction_conditions, field_condition
 from flowcube_sketches.errors import InputError
 
+_EXACT = ("total", "flows", "counter")
 _LEAST_ROWS = 1000
 """Keys that are absent from a window widen a range's bounds by its floor, so reports list more than is shown."""
 
@@ -99,7 +100,7 @@ class _IntentCompiler:
             model=model,
             top=top,
             rows=min(rows, MAX_ROWS),
-            accuracy=intent.accuracy,
+            accuracy=None if measure.kind in _EXACT else intent.accuracy,
             memory=intent.budget.memory,
             reserve=intent.budget.reserve or 0,
         )

@@ -14,7 +14,6 @@ from flowcube_intents.units import UNITS
 from flowcube_sketches.errors import InputError
 
 Location = tuple[str | int, ...]
-_EXACT = ("total", "flows", "counter", "derive")
 _WITH_TOTALS = ("top", "total", "counter")
 _IN_EXPRESSIONS = (*_WITH_TOTALS, "cardinality", "entropy")
 _WITHOUT_ALERTS = ("distribution", "any_flow", "derive")
@@ -66,11 +65,9 @@ def _in_inventory(definitions: Definitions) -> Iterator[Complaint]:
 
 def _within(intent: Intent) -> Iterator[tuple[Location, str]]:
     kind = intent.measure.kind
-    for field in (*_UNUSED.get(kind, ()), *("accuracy", "budget") * (kind in _EXACT)):
+    for field in _UNUSED.get(kind, ()):
         if getattr(intent, field) != Intent.model_fields[field].get_default(call_default_factory=True):
-            # A budget is a limit, which a measure without a sketch keeps.
-            if field != "budget" or intent.budget.reserve:
-                yield (field,), f"it has no effect on a `{kind}` measure; remove it"
+            yield (field,), f"it has no effect on a `{kind}` measure; remove it"
     if intent.keep < intent.measure.every:
         yield ("keep",), f"it is shorter than a window; write {format_duration(intent.measure.every)} or more"
     if intent.alerts and kind in _WITHOUT_ALERTS:

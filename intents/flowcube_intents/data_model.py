@@ -3,6 +3,8 @@
 from functools import cached_property
 from typing import Literal
 
+from pydantic import Field
+
 from flowcube_intents.conditions import Condition
 from flowcube_intents.keys import Key
 from flowcube_intents.model import Model, digest
@@ -57,6 +59,7 @@ class Accuracy(Model):
 
     for_flows_above: Share = 0.001
     error: Share = 0.02
+    under_flood: bool | None = Field(default=None, description="Favour a flood of tiny flows over ordinary traffic.")
 
 
 class Demand(Model):

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import yaml
+
 from flowcube_intents.quantities import format_duration, format_size
 
 _NAMING_KEYS = ("name", "against", "profile")
@@ -46,3 +48,14 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[tupl
     for name in before | after:
         if before.get(name) != after.get(name):
             yield name, before.get(name), after.get(name)
+
+
+def as_yaml(plain: Mapping[str, Any]) -> str:
+    """Text that loads as the same definition."""
+    return yaml.dump(
+        _pruned(plain), Dumper=yaml.CSafeDumper, sort_keys=False, default_flow_style=None, allow_unicode=True
+    )
+
+
+def _pruned(plain: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in plain.items() if value not in ({}, [])}

@@ -14,6 +14,7 @@ from flowcube_intents.units import Unit
 from flowcube_intents.values import parse_exact_value
 from flowcube_sketches.errors import InputError
 
+Kind = Literal[MeasureKind, "derive"]
 MAX_ROWS = 10_000
 _PER_FLOW = {"by": "bytes", "per": FIVE_TUPLE}
 _OPTIONS: dict[str, dict[str, object]] = {
@@ -99,7 +100,7 @@ class Measure(Model):
         return self
 
     @property
-    def kind(self) -> MeasureKind | Literal["derive"]:
+    def kind(self) -> Kind:
         return _kind_of(vars(self))  # type: ignore[return-value]
 
     @property

@@ -19,7 +19,7 @@ _ERRORS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.5)
 class Sketch(Model):
     """`none` needs only plain counters: totals and named flows."""
 
-    kind: Literal["none", "elastic", "distinct", "cardinality"]
+    kind: Literal["none", "elastic", "cold_elastic", "distinct", "cardinality"]
     memory: int = 0
     """Bytes in all."""
     registers: int = 0
@@ -49,6 +49,9 @@ def _sized_for(demand: Demand, accuracy: Accuracy) -> Sketch:
     width = key_width(demand.model.key)
     if demand.model.measure not in ("distinct", "cardinality"):
         memory = sizing.elastic_memory(width, accuracy.for_flows_above, accuracy.error, top=demand.top)
+        # Only here does a Cold Filter tighten bounds: by bytes or on ordinary traffic, it widens them.
+        if accuracy.under_flood and (demand.model.measure, demand.model.weight) == ("top", "packets"):
+            return Sketch(kind="cold_elastic", memory=2 * memory)
         return Sketch(kind="elastic", memory=memory)
     from flowcube_sketches import distinct_sizing  # it loads NumPy, which most plans can do without
 

@@ -13,7 +13,7 @@ from flowcube_intents.inventory import Inventory
 from flowcube_intents.language import Intent
 from flowcube_intents.loading import Document, Place, ProblemsError, parse_all, read_text
 from flowcube_intents.profiles import BUILT_IN, Profile
-from flowcube_intents.yaml_reader import Problem
+from flowcube_intents.yaml_reader import Problem, read_documents
 
 _SUFFIXES = (".yaml", ".yml")
 Named = TypeVar("Named", Intent, Profile)
@@ -50,8 +50,12 @@ class Workspace:
         return deployment
 
     def file_of(self, intent: str) -> str | None:
-        document = self._named(Intent, "intent", []).get(intent)
-        return document.place.file if document else None
+        """Even if the rest of its definition is wrong, so that it can be mended."""
+        for file, text in self.files.items():
+            documents = read_documents(text, file, []) if file.startswith("intents/") else []
+            if any(isinstance(data, dict) and data.get("intent") == intent for _, data in documents):
+                return file
+        return None
 
     def _inventory(self, problems: list[Problem]) -> Document[Inventory] | None:
         known = len(problems)

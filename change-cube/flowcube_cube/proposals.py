@@ -1,0 +1,133 @@
+"""Plan and apply a workspace's files, or the revert of a changeset, and keep files and applied state in step."""
+
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from flowcube_cube import applying
+from flowcube_cube.state import AppliedState, Changeset
+from flowcube_intents.deployment import Deployment
+from flowcube_intents.loading import ProblemsError
+from flowcube_intents.plans import Plan, make_plan
+from flowcube_intents.rollout import stage
+from flowcube_intents.undoing import as_plain, undo
+from flowcube_intents.workspace import Workspace, read_workspace
+from flowcube_sketches.errors import ConflictError
+
+Edits = Mapping[str, str | None]
+"""New texts by path within the workspace. None takes a file out."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    before: Deployment
+    after: Deployment
+    plan: Plan
+    files: Mapping[str, str]
+    """All definition files, as they will be."""
+    edits: Edits
+    reverts: int | None = None
+
+
+def propose(state: AppliedState, directory: Path, edits: Edits, only: Sequence[str] = ()) -> Proposal:
+    """What the workspace's files would do, with `edits` made to them. `only` chooses the devices of a first stage."""
+    head = state.head()
+    before, workspace = state.deployment(head), _edited(read_workspace(directory), edits)
+    after = stage(before, workspace.compile(), only) if only else workspace.compile()
+    return Proposal(before, after, make_plan(before, after, head), workspace.files, edits)
+
+
+def propose_revert(state: AppliedState, directory: Path, changeset: int) -> Proposal:
+    """Files that are still as the changeset left them go back too, or the next apply would redo it."""
+    head, new = state.head(), state.files(changeset)
+    old, before, workspace = state.files(changeset - 1), state.deployment(head), read_workspace(directory)
+    after = undo(state.deployment(changeset - 1), state.deployment(changeset), before)
+    edits = {
+        file: old.get(file, None if "/" in file else "")
+        for file in sorted({*old, *new})
+        if old.get(file) != new.get(file) == workspace.files.get(file)
+    }
+    plan, workspace = make_plan(before, after, head), _edited(workspace, edits)
+    notes = [f"{file} will be {'restored' if text is not None else 'set aside'}" for file, text in edits.items()]
+    if not _declares(workspace, after):
+        notes.append("the files have other edits, and will differ from what is applied; see `flowcube plan` afterwards")
+    plan = plan.replace(warnings=(*plan.warnings, *notes)) if plan.changes else plan
+    return Proposal(before, after, plan, workspace.files, edits, changeset)
+
+
+def carry_out(
+    state: AppliedState, directory: Path, proposal: Proposal, actor: str, reason: str, now: datetime
+) -> Changeset | None:
+    """Write the files and then the changeset. If either fails, the files are put back."""
+    originals = {file: (directory / file).read_bytes() for file in proposal.edits if (directory / file).exists()}
+    edits = proposal.edits if proposal.plan.changes or not proposal.reverts else {}
+    try:
+        for file, text in edits.items():
+            _write(directory / file, None if text is None else text.encode())
+        return applying.apply(
+            state,
+            proposal.after,
+            actor=actor,
+            reason=reason,
+            now=now,
+            planned=proposal.plan,
+            git_commit=_git_commit(directory),
+            reverts=proposal.reverts,
+            files=proposal.files,
+        )
+    except Exception:
+        for file in edits:
+            _write(directory / file, originals.get(file))
+        raise
+
+
+def require_approval(plan: Plan, fingerprint: str | None, allow_deletion: bool) -> None:
+    """Refuse a plan other than the one that was seen, or one that deletes data without consent."""
+    if fingerprint and fingerprint != plan.fingerprint:
+        raise ConflictError(
+            "the plan is stale: the files or the applied state have changed since it was made; plan again"
+        )
+    if plan.deletions and not allow_deletion:
+        raise ConflictError(f"this deletes data ({'; '.join(plan.deletions)}); set allow_deletion to go ahead")
+
+
+def _edited(workspace: Workspace, edits: Edits) -> Workspace:
+    files = {file: text for file, text in {**workspace.files, **edits}.items() if text is not None}
+    return Workspace(files, [problem for problem in workspace.unreadable if problem.file not in edits])
+
+
+def _declares(workspace: Workspace, deployment: Deployment) -> bool:
+    try:
+        return as_plain(workspace.compile()) == as_plain(deployment)
+    except ProblemsError:
+        return False
+
+
+def _write(path: Path, content: bytes | None) -> None:
+    """A reader sees the old file or the new one. A file that is taken out is renamed, so nothing is lost."""
+    if content is None:
+        if path.exists():
+            path.replace(path.with_name(f"{path.name}.removed"))
+        return
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.new")
+    draft.write_bytes(content)
+    if path.exists():
+        draft.chmod(path.stat().st_mode)
+    draft.replace(path)
+
+
+def _git_commit(directory: Path) -> str | None:
+    """With `-dirty` if the definitions differ from it. None outside a repository, and without git."""
+    definitions = ["inventory.y*ml", "intents", "profiles"]
+    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--", *definitions]
+    try:
+        done = subprocess.run(command, cwd=directory, capture_output=True, text=True, errors="replace", timeout=20)
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    lines = done.stdout.splitlines()
+    commit = next((line.split()[-1] for line in lines if line.startswith("# branch.oid")), "(initial)")
+    return None if commit == "(initial)" else commit + "-dirty" * any(not line.startswith("#") for line in lines)
