@@ -22,12 +22,12 @@ from pathlib import Path
 from benchmarks.export_traffic import FORMATS
 from benchmarks.harness import Table
 
-DATAGRAMS = 100_000
-WARM_UP = 2_000
+DATAGRAMS = 140_000
+WARM_UP = 0.3
 BURST = 32
 BURST_SECONDS = 0.001
-BACKLOG = 100_000
-"""Bytes that may wait in a collector's socket. With one more burst, they fit Linux's default buffer."""
+BACKLOG = 3_000_000
+"""Bytes that may wait in a collector's socket. Each asks for a larger buffer than that."""
 
 
 def _free_port() -> int:
@@ -68,20 +68,21 @@ def _cpu_seconds(pid: int) -> float:
 
 
 def _rate(command: list[str], port: int, datagrams: list[bytes], records: int) -> float:
+    warm_up = int(len(datagrams) * WARM_UP)
     collector = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:
         with socket.socket(type=socket.SOCK_DGRAM) as sender:
-            _send(sender, port, datagrams[:WARM_UP])
+            _send(sender, port, datagrams[:warm_up])
             before = -1.0
             while (now := _cpu_seconds(collector.pid)) - before > 0.05:
                 before = now
-                time.sleep(0.6)
-            _send(sender, port, datagrams[WARM_UP:])
+                time.sleep(1.3)
+            _send(sender, port, datagrams[warm_up:])
     finally:
         collector.terminate()
         usage = os.wait4(collector.pid, 0)[2]
         collector.wait()
-    return (len(datagrams) - WARM_UP) * records / (usage.ru_utime + usage.ru_stime - now)
+    return (len(datagrams) - warm_up) * records / (usage.ru_utime + usage.ru_stime - now)
 
 
 def _compare(name: str, folder: Path) -> dict[str, object]:
@@ -89,6 +90,7 @@ def _compare(name: str, folder: Path) -> dict[str, object]:
     ours = _rate([sys.executable, "-m", "benchmarks.export_agent", str(port), str(folder)], port, datagrams, records)
     (files := folder / "nfdump").mkdir()
     capture = ["sfcapd" if name == "sFlow" else "nfcapd", "-b", "127.0.0.1", "-p", str(port), "-w", str(files)]
+    capture += ["-B", "4000000"]
     peers = {"nfcapd": _rate(capture, port, datagrams, records)}
     if goflow2 := os.environ.get("GOFLOW2"):
         listen = f"{'sflow' if name == 'sFlow' else 'netflow'}://127.0.0.1:{port}?blocking=true"
@@ -102,6 +104,8 @@ def _compare(name: str, folder: Path) -> dict[str, object]:
 
 
 def run() -> Iterator[Table]:
+    if int(Path("/proc/sys/net/core/rmem_max").read_text()) < BACKLOG:
+        raise RuntimeError("the collectors need larger socket buffers: sysctl net.core.rmem_max=4194304")
     rows = []
     for name in FORMATS:
         with tempfile.TemporaryDirectory() as folder:

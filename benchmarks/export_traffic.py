@@ -16,7 +16,7 @@ _FIELDS = {
     "first": (22, 4), "last": (21, 4), "sport": (7, 2), "dport": (11, 2), "status": (89, 1), "flags": (6, 1),
     "protocol": (4, 1), "tos": (5, 1), "src_as": (16, 4), "dst_as": (17, 4), "src_mask": (9, 1), "dst_mask": (13, 1),
 }  # fmt: skip
-_V5_FIELDS = _FIELDS | {name: (0, 2) for name in ("came", "left", "src_as", "dst_as", "padding")}
+_V5_FIELDS = _FIELDS | dict.fromkeys(("came", "left", "src_as", "dst_as", "padding"), (0, 2))
 _IPFIX_FIELDS = _FIELDS | {"first": (152, 8), "last": (153, 8), "packets": (2, 8), "bytes": (1, 8)}
 
 
@@ -74,7 +74,9 @@ def sflow(count: int) -> tuple[list[bytes], int]:
     """Each sample has 128 bytes of an Ethernet frame, and the switch's VLANs."""
     before = struct.pack("!16I", 1, 208, 1, 3, RATE, 0, 0, 3, 4, 2, 1, 144, 1, 1518, 4, 128)
     frame = bytes(12) + bytes.fromhex("0800 450005dc 00000000 40060000").ljust(34, b"\0") + b"\x50\x10".ljust(82, b"\0")
-    samples = np.tile(np.frombuffer(before + frame + struct.pack("!6I", 1001, 16, 1, 0, 1, 0), np.uint8), (6 * count, 1))
+    samples = np.tile(
+        np.frombuffer(before + frame + struct.pack("!6I", 1001, 16, 1, 0, 1, 0), np.uint8), (6 * count, 1)
+    )
     flows = _flows(_FIELDS, 6 * count, UPTIME).view(np.uint8).reshape(6 * count, -1)
     samples[:, 90:98], samples[:, 98:102] = flows[:, :8], flows[:, 36:40]
     return [

@@ -138,24 +138,3 @@ def read(exporter, *payloads, now=NOW, **sender):
     """Give an exporter one round of datagrams."""
     sessions = datagrams(*payloads, now=now, **sender).sessions()
     return Result(batch for key, session in sessions for batch in exporter.read(key, session, round(now * 1000)))
-
-
-def udp(payload, port, source_port=50_000):
-    return struct.pack("!4H", source_port, port, 8 + len(payload), 0) + payload
-
-
-def ip_packet(payload, src="192.0.2.250", dst="192.0.2.251", protocol=17, fragment=None):
-    """An Ethernet frame. `fragment` is its id, its offset and whether more follow."""
-    addresses, (number, offset, more) = ip_address(src).packed + ip_address(dst).packed, fragment or (0, 0, False)
-    if len(addresses) == 8:
-        fields = struct.pack("!3HBB2x", 20 + len(payload), number, more << 13 | offset // 8, 64, protocol)
-        return bytes(12) + b"\x08\x00\x45\x00" + fields + addresses + payload
-    if fragment:
-        payload, protocol = struct.pack("!BxHI", protocol, offset | more, number) + payload, 44
-    return bytes(12) + b"\x86\xdd\x60\0\0\0" + struct.pack("!HBB", len(payload), protocol, 64) + addresses + payload
-
-
-def write_pcap(path, *frames, time=NOW):
-    records = (struct.pack("<4I", time, number, len(frame), len(frame)) + frame for number, frame in enumerate(frames))
-    path.write_bytes(struct.pack("<IHH8xII", 0xA1B2C3D4, 2, 4, 65535, 1) + b"".join(records))
-    return path

@@ -49,7 +49,7 @@ class NetflowReader:
     def read(self, sets: Sets) -> Iterator[Decoded]:
         """A new template also serves the data before it. A changed one serves only the data after it."""
         if self.key.version == Version.NETFLOW5:
-            yield self._decode(sets, FIRST_DATA_SET, NETFLOW5)
+            yield from self._decode(sets, FIRST_DATA_SET, NETFLOW5)
             return
         templates, done = self._own.templates, 0
         places = np.flatnonzero(sets.ids // 2 == (self.key.version == Version.IPFIX))
@@ -119,9 +119,9 @@ class NetflowReader:
 
     def _decode_any(self, sets: Sets, number: int, template: Template) -> Iterator[Decoded]:
         for flat, its_sets in self._flattened(sets, template) if template.needs_its_lists else [(template, sets)]:
-            yield self._decode(its_sets, number, flat)
+            yield from self._decode(its_sets, number, flat)
 
-    def _decode(self, sets: Sets, number: int, template: Template) -> Decoded:
+    def _decode(self, sets: Sets, number: int, template: Template) -> Iterator[Decoded]:
         own = self._own
         rates = rate_table(template, number, own.rates, own.sequences, (each.rates for each in self.known.values()))
         return records.decode(sets, template.plan, records.Context(rates, self.assumed_rate, own.boot, self.oldest))

@@ -16,8 +16,6 @@ from flowcube_agent.parser import parse
 from flowcube_sketches.errors import LimitError
 
 MAX_EXPORTERS = 4096
-ROUND_DATAGRAMS = 1024
-"""Datagrams that are decoded at a time, which bounds the memory for their rows."""
 
 
 class ExportReader:
@@ -58,13 +56,11 @@ class ExportReader:
         index["start"], index["stop"] = header + 8, header + length
         complete = has_header & (index["stop"] <= end)
         self.discards["cut_short"] += int((~complete).sum())
-        index = index[complete]
-        for first in range(0, len(index), ROUND_DATAGRAMS):
-            for key, datagrams in Datagrams(frames.data, index[first : first + ROUND_DATAGRAMS]).sessions():
-                if key.version == Version.NONE:
-                    self.discards["not_an_export"] += len(datagrams.index)
-                else:
-                    yield from self._exporter(key.address).read(key, datagrams, 0)
+        for key, datagrams in Datagrams(frames.data, index[complete]).sessions():
+            if key.version == Version.NONE:
+                self.discards["not_an_export"] += len(datagrams.index)
+            else:
+                yield from self._exporter(key.address).read(key, datagrams, 0)
 
     def _exporter(self, address: bytes) -> Exporter:
         if address not in self._exporters:

@@ -2,10 +2,13 @@
 
 import ctypes
 import errno
+import mmap
 import os
+import select
 import socket
 import struct
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
@@ -23,9 +26,14 @@ from flowcube_sketches.vectors import load16, load32, load64, store64
 SLOTS = 64
 SLOT_BYTES = 2**16 + 1600
 """Room for any datagram. The odd size keeps the slots' starts in different cache sets."""
-ROUND_DATAGRAMS = 2048
+ROUND_DATAGRAMS = 65_536
+ROUND_BYTES = ROUND_DATAGRAMS * 1500
 SOCKET_BUFFER = 32 * 2**20
+MAX_PAUSE = 0.02
+_PEAK_FILLING = 500e6
+"""Bytes a second that 200,000 datagrams a second take of a socket's buffer."""
 _SO_RCVBUFFORCE, _SO_MEMINFO, _MEMINFO_DROPS = 33, 55, 8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _NAME_BYTES = 32
 _MESSAGE = np.dtype(
     {
@@ -55,6 +63,13 @@ def open_sockets(endpoints: Sequence[tuple[str, int]], stack: ExitStack) -> list
     return sockets
 
 
+def keep_freed_memory() -> None:
+    """By default glibc returns each round's arrays to the kernel, and faulting them in again costs a fifth more."""
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
+    libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+
+
 class Receiver:
     """Gathers a round of datagrams from any of the sockets."""
 
@@ -70,13 +85,25 @@ class Receiver:
         self._messages["vector"] = self._vectors.ctypes.data + 16 * np.arange(SLOTS)
         self._messages["name_size"], self._messages["vectors"] = _NAME_BYTES, 1
         self._pointer = ctypes.c_void_p(self._messages.ctypes.data)
-        self._data = np.empty(ROUND_DATAGRAMS * 1500 + len(sockets) * len(self._slots), np.uint8)
-        self._index = np.zeros(ROUND_DATAGRAMS + len(sockets) * SLOTS, DATAGRAM)
+        # NumPy would ask for huge pages, and waiting for one can overflow a socket.
+        size = ROUND_BYTES + len(sockets) * len(self._slots)
+        self._round, self._spare = (
+            Datagrams(
+                np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE), np.uint8),
+                np.zeros(ROUND_DATAGRAMS + len(sockets) * SLOTS, DATAGRAM),
+            )
+            for _ in range(2)
+        )
         self._count = self._size = self._dropped = 0
+        self._readable = select.poll()
+        for each in sockets:
+            self._readable.register(each, select.POLLIN)
+        room = min((each.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) for each in sockets), default=0)
+        self._pause = min(room / _PEAK_FILLING, MAX_PAUSE)
 
     @property
     def full(self) -> bool:
-        return self._count >= ROUND_DATAGRAMS or self._size >= ROUND_DATAGRAMS * 1500
+        return self._count >= ROUND_DATAGRAMS or self._size >= ROUND_BYTES
 
     def receive(self, now: int) -> bool:
         """Take what waits, without blocking. True if more may be waiting. The round must not be full."""
@@ -84,18 +111,24 @@ class Receiver:
         for each in self._sockets:
             count = self._recvmmsg(each.fileno(), self._pointer, SLOTS, socket.MSG_DONTWAIT, None)
             if count > 0:
-                index = self._index[self._count : self._count + count]
+                data, index = self._round.data, self._round.index[self._count : self._count + count]
                 cells = index.view(np.uint8)
-                self._size = _pack(self._messages, self._names, self._slots, now, self._data, self._size, index, cells)
+                self._size = _pack(self._messages, self._names, self._slots, now, data, self._size, index, cells)
                 self._count += count
             elif (code := ctypes.get_errno()) not in (errno.EAGAIN, errno.EINTR):
                 raise UnavailableError(f"cannot receive flow exports: {os.strerror(code)}")
             more |= count == SLOTS
         return more
 
+    def wait(self, seconds: float) -> None:
+        """Until a datagram arrives, and then for more to gather: waking up costs as much as reading dozens."""
+        if self._readable.poll(seconds * 1000):
+            time.sleep(self._pause)
+
     def take(self) -> Datagrams:
-        """The round so far. It is valid until the next `receive`."""
-        datagrams = Datagrams(self._data, self._index[: self._count])
+        """The round so far. It is valid until the next is taken."""
+        datagrams = Datagrams(self._round.data, self._round.index[: self._count])
+        self._round, self._spare = self._spare, self._round
         self._count = self._size = 0
         return datagrams
 

@@ -1,6 +1,8 @@
 """Reads the data records of NetFlow v5, v9 and IPFIX into rows."""
 
 import math
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +25,8 @@ from flowcube_sketches.vectors import load64, store64, swap_bytes
 PLACE = np.dtype([("end", "i8"), ("size", "i8"), ("mask", "u8")])
 """Where a slot's field ends in the record at hand. A slot that the template lacks has zeros, and so reads as 0."""
 NO_BOOT_TIME = -1
+BATCH_ROWS = 65_536
+"""About how many rows are made at a time. A row can take a hundred times the memory of its record."""
 
 
 class Context(NamedTuple):
@@ -36,12 +40,14 @@ class Context(NamedTuple):
     """Nothing is placed earlier."""
 
 
-def decode(sets: Sets, plan: Plan, context: Context) -> Decoded:
+def decode(sets: Sets, plan: Plan, context: Context) -> Iterator[Decoded]:
     """Sets that all have one template."""
-    most = int((sets.sizes // plan.least_size).sum()) * (1 + plan.is_biflow)
-    output, places = new_output(most, with_frames=bool(plan.link)), np.zeros(len(Slot), PLACE)
-    _decode(sets.data, sets.table, sets.datagrams, sets.records, plan, context, places, output)
-    return Decoded(sets.data, output)
+    most_rows, places = sets.sizes // plan.least_size * (1 + plan.is_biflow), np.zeros(len(Slot), PLACE)
+    cuts = np.flatnonzero(np.diff(most_rows.cumsum() // BATCH_ROWS)) + 1
+    for first, last in pairwise([0, *cuts.tolist(), len(sets)]):
+        output = new_output(int(most_rows[first:last].sum()), with_frames=bool(plan.link))
+        _decode(sets.data, sets.table[first:last], sets.datagrams, sets.records, plan, context, places, output)
+        yield Decoded(sets.data, output)
 
 
 @kernel(checked=True)

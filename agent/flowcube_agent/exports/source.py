@@ -1,10 +1,10 @@
 """The source of flow exports: listens on UDP, and gives each inventory device's datagrams to its jobs."""
 
 import math
-import select
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +15,7 @@ from flowcube_agent.batch import Batch
 from flowcube_agent.exports import knowledge
 from flowcube_agent.exports.datagrams import Datagrams, Version, pack_address
 from flowcube_agent.exports.exporter import LOSSES, Exporter
-from flowcube_agent.exports.receiver import Receiver, open_sockets
+from flowcube_agent.exports.receiver import Receiver, keep_freed_memory, open_sockets
 from flowcube_agent.exports.strangers import Strangers
 from flowcube_agent.source import Sink
 from flowcube_intents.jobs import Job
@@ -24,10 +24,8 @@ from flowcube_intents.targets.export import ExportSource
 from flowcube_sketches.errors import LimitError, UnavailableError
 
 TARGET = "export"
-ROUND_SECONDS = 0.5
-"""Datagrams are decoded once a round is full or this old: each round has a cost per session."""
-PAUSE_SECONDS = 0.001
-"""Lets a few datagrams gather for each system call. Linux's default socket buffer lasts longer at 100,000 a second."""
+ROUND_SECONDS = 1.0
+"""Datagrams gather for at least this long before they are decoded."""
 SILENCE_SECONDS = 60
 
 
@@ -62,32 +60,26 @@ class ExportListener:
     def run(self, stop: Event) -> None:
         while not self._endpoints and not stop.wait(1):
             if self._jobs:
-                raise UnavailableError(
-                    "devices export flows, but this agent listens for none; set agent.exports"
-                )
-        with ExitStack() as stack:
-            sockets = open_sockets(self._endpoints, stack)
-            receiver, waiting = Receiver(sockets), select.poll()
-            for each in sockets:
-                waiting.register(each, select.POLLIN)
-            while not stop.is_set():
-                deadline = time.monotonic() + ROUND_SECONDS
-                while not receiver.full and (left := deadline - time.monotonic()) > 0:
-                    if not receiver.receive(time.time_ns() // 10**6) and waiting.poll(left * 1000):
-                        time.sleep(PAUSE_SECONDS)
-                self._round(receiver)
-            # Senders do not stop when we do, so what still waits gets one round's time.
-            deadline = time.monotonic() + ROUND_SECONDS
-            while receiver.receive(time.time_ns() // 10**6) and time.monotonic() < deadline:
-                self._round(receiver)
-            self.read(receiver.take(), time.time())
-            self.review(time.time(), receiver.newly_dropped(), final=True)
+                raise UnavailableError("devices export flows, but this agent listens for none; set agent.exports")
+        if not self._endpoints:
+            return
+        with ExitStack() as stack, ThreadPoolExecutor(1, thread_name_prefix="exports") as decoder:
+            receiver = Receiver(open_sockets(self._endpoints, stack))
+            keep_freed_memory()
+            # One round is decoded while the next gathers, so a small socket buffer is enough.
+            decoding: Future[None] = decoder.submit(lambda: None)
+            final = False
+            while not final:
+                final = stop.is_set()
+                _gather(receiver, decoding, final)
+                decoding.result()
+                decoding = decoder.submit(self._round, receiver.take(), receiver.newly_dropped(), final)
+            decoding.result()
 
-    def _round(self, receiver: Receiver) -> None:
+    def _round(self, datagrams: Datagrams, dropped: int, final: bool) -> None:
         now = time.time()
-        self.read(receiver.take(), now)
-        if abs(now - self._reviewed) >= ROUND_SECONDS:
-            self.review(now, receiver.newly_dropped())
+        self.read(datagrams, now)
+        self.review(now, dropped, final)
 
     def read(self, datagrams: Datagrams, now: float) -> None:
         """Count datagrams. With `review`, this is all of the source but its sockets and its clock."""
@@ -157,3 +149,14 @@ class ExportListener:
             exporter.step = math.gcd(*(job.every for job in its_jobs))
             self._devices[name] = device
             self._by_address |= {pack_address(address): device for address in source.address}
+
+
+def _gather(receiver: Receiver, decoding: Future[None], final: bool) -> None:
+    """A busy decoder gets longer rounds. Those cost it less for each record, since part of the cost is per session."""
+    deadline = time.monotonic() + ROUND_SECONDS
+    while not receiver.full:
+        if receiver.receive(time.time_ns() // 10**6):
+            continue
+        if final or (decoding.done() and time.monotonic() >= deadline):
+            return
+        receiver.wait(ROUND_SECONDS / 5)

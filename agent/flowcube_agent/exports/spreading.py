@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from flowcube_agent.batch import ROW, Rows
 from flowcube_sketches.jit import kernel
 
-PIECES = 16_384
-"""Rows in a batch of pieces. One flow has at most one for each second of the greatest lateness."""
+PIECES = 4096
+"""The least room for pieces. One flow has at most one for each second of the greatest lateness."""
 MILLISECOND = 10**6
 
 
@@ -18,7 +18,7 @@ def spread(rows: Rows, durations: NDArray[np.int64], step: int) -> Iterator[Rows
 
     A row's time is its flow's end. Packets are taken to be evenly spaced and equally large, and totals stay exact.
     """
-    done, pieces = 0, np.empty(PIECES, ROW)
+    done, pieces = 0, np.empty(max(len(rows), PIECES), ROW)
     while done < len(rows):
         done, count = _cut(rows, durations, step, done, pieces)
         if count:

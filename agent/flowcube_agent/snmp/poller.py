@@ -98,7 +98,9 @@ class DevicePoller:
             facts[f"rows.{job.counter}"] = str(len(readings))
         self._counter_facts[job.intent] = facts
         lost = Counter(reading.problem for reading in readings if reading.problem) if readings else {"absent": 1}
-        payload = Counters(readings=readings, vendor=collection.vendor or "", os_version=os_version, profile=profile)
+        payload = Counters(
+            readings=readings, vendor=collection.vendor or "", os_version=os_version, profile=profile, oid=binding.oid
+        )
         self._sink.report(job, self._windows[job.intent], payload, lost)
 
     def _note_uptime(self, columns: Columns, now: float) -> None:

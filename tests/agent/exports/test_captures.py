@@ -8,19 +8,17 @@ import pytest
 from flowcube_agent.captures.reader import Capture
 from flowcube_agent.exports.offline import ExportReader
 from tests.support.command import flowcube_json
-from tests.support.exports import (
-    FLOW,
-    Result,
-    data,
-    described,
-    flow,
-    ip_packet,
-    ipfix,
-    netflow5,
-    template,
-    udp,
-    write_pcap,
-)
+from tests.support.exports import FLOW, Result, data, described, flow, ipfix, netflow5, template
+from tests.support.packets import UDP, ipv4, ipv6, pcap, tcp, udp
+
+
+@pytest.fixture
+def capture(tmp_path):
+    def write(*packets, **options):
+        (path := tmp_path / "exports.pcap").write_bytes(pcap(packets, link=101, **options))
+        return path
+
+    return write
 
 
 def read_file(path):
@@ -35,13 +33,12 @@ def test_public_captures(shared):
     assert not {"malformed", "no_template", "bad_template"} & {reason for _, lost in found.values() for reason in lost}
 
 
-def test_top_counts_the_flows_and_not_their_datagrams(tmp_path):
-    path = write_pcap(
-        tmp_path / "exports.pcap",
-        ip_packet(udp(ipfix(data(256, FLOW, flow(500, 5))), 53)),
-        ip_packet(udp(netflow5(flow(10, 1, src="10.0.0.1"), interval=100), 6343), src="2001:db8::1", dst="2001:db8::2"),
-        ip_packet(udp(ipfix(template(256, FLOW), sequence=1), 53)),
-        ip_packet(bytes(20), protocol=6),
+def test_top_counts_the_flows_and_not_their_datagrams(capture):
+    path = capture(
+        ipv4(udp(payload=ipfix(data(256, FLOW, flow(500, 5)))), UDP),
+        ipv6(udp(dst_port=6343, payload=netflow5(flow(10, 1, src="10.0.0.1"), interval=100)), UDP),
+        ipv4(udp(payload=ipfix(template(256, FLOW), sequence=1)), UDP),
+        ipv4(tcp()),
     )
     answer = flowcube_json("top", path, "--exports", "--per", "src_ip")
     assert (answer["totals"]["bytes"], answer["totals"]["packets"]) == (1500, 105)
@@ -49,20 +46,25 @@ def test_top_counts_the_flows_and_not_their_datagrams(tmp_path):
     assert answer["sampling"]["interval"] == 100
 
 
-@pytest.mark.parametrize("ends", [{}, {"src": "2001:db8::1", "dst": "2001:db8::2"}])
-def test_fragments_are_joined_in_any_order(tmp_path, ends):
-    whole = udp(ipfix(described(FLOW, *[flow()] * 150)), 4739)
-    pieces = [
-        ip_packet(whole[at : at + 1200], fragment=(number, at, at + 1200 < len(whole)), **ends)
-        for number, at in [(7, 2400), (8, 0), (7, 0), (7, 1200)]
-    ]
-    result, discards = read_file(write_pcap(tmp_path / "fragments.pcap", *pieces))
+def ipv4_fragment(payload, number, offset, more):
+    packet = ipv4(payload, UDP, place=more << 13 | offset // 8)
+    return packet[:4] + number.to_bytes(2) + packet[6:]
+
+
+def ipv6_fragment(payload, number, offset, more):
+    return ipv6(struct.pack("!BxHI", UDP, offset | more, number) + payload, 44)
+
+
+@pytest.mark.parametrize("fragment", [ipv4_fragment, ipv6_fragment])
+def test_fragments_are_joined_in_any_order(capture, fragment):
+    whole = udp(payload=ipfix(described(FLOW, *[flow()] * 150)))
+    order = [(7, 2400), (8, 0), (7, 0), (7, 1200)]
+    result, discards = read_file(capture(*(fragment(whole[at : at + 1200], n, at, at < 2400) for n, at in order)))
     assert (sum(result["bytes"]), discards) == (150_000, {"cut_short": 1})
 
 
-def test_what_cannot_be_read_is_counted(tmp_path):
-    cut = ip_packet(udp(netflow5(flow(), flow()), 2055))[:-10]
-    orphan = ip_packet(udp(ipfix(data(256, FLOW, flow())), 2055))
-    too_short = ip_packet(struct.pack("!4H", 1, 2, 3, 0))
-    result, discards = read_file(write_pcap(tmp_path / "bad.pcap", cut, orphan, too_short, cut[:24]))
+def test_what_cannot_be_read_is_counted(capture):
+    long, orphan = udp(payload=netflow5(flow(), flow())), udp(payload=ipfix(data(256, FLOW, flow())))
+    packets = [ipv4(each, UDP) for each in (long, orphan, struct.pack("!4H", 1, 2, 3, 0), b"1234")]
+    result, discards = read_file(capture(*packets, snap=100))
     assert (result["bytes"], discards) == ([], {"cut_short": 2, "no_template": 1, "not_an_export": 1})

@@ -22,6 +22,7 @@ from flowcube_sketches.errors import UnavailableError
 from tests.support import exports as build
 from tests.support.exports import FLOW, NOW, UPTIME, datagrams, flow, ipfix, netflow5
 from tests.support.jobs import make_job
+from tests.support.packets import UDP, ethernet, ipv4, ipv6, pcap, udp
 from tests.support.processes import Process, eventually
 
 
@@ -148,12 +149,13 @@ TALKERS = {"10.0.0.1": 40, "10.0.0.2": 24, "2001:db8::1": 16}
 
 @pytest.fixture
 def traffic(tmp_path):
-    frames = [
-        *[build.ip_packet(build.udp(bytes(472), 2000, 1000), "10.0.0.1", "10.0.0.2")] * 40,
-        *[build.ip_packet(build.udp(bytes(472), 1000, 2000), "10.0.0.2", "10.0.0.1")] * 24,
-        *[build.ip_packet(build.udp(bytes(452), 1000, 2000), "2001:db8::1", "2001:db8::2")] * 16,
+    packets = [
+        *[ipv4(udp(1000, 2000, bytes(472)), UDP, "10.0.0.1", "10.0.0.2")] * 40,
+        *[ipv4(udp(2000, 1000, bytes(472)), UDP, "10.0.0.2", "10.0.0.1")] * 24,
+        *[ipv6(udp(2000, 1000, bytes(452)), UDP)] * 16,
     ]
-    return build.write_pcap(tmp_path / "traffic.pcap", *frames, time=int(time.time()))
+    (path := tmp_path / "traffic.pcap").write_bytes(pcap([*map(ethernet, packets)], times=[time.time()] * len(packets)))
+    return path
 
 
 def talkers(agent):
