@@ -1,7 +1,6 @@
 """The `flowcube` command."""
 
 import importlib
-import os
 import pkgutil
 import sys
 from pathlib import Path
@@ -30,8 +29,6 @@ def choose_workspace(
 
 def run() -> None:
     """Run the command line, and turn an expected failure into a message and exit code 1."""
-    # Nothing here multiplies large matrices, and starting a thread per core would slow every command.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="flowcube")
     except (FlowcubeError, OSError) as error:
