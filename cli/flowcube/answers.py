@@ -99,8 +99,9 @@ def _footing(answer: Answer) -> str:
 def _warnings(answer: Answer) -> Iterator[str]:
     for other in answer.other_meanings:
         yield (
-            f"a breaking change parts these results from those of {_span(other)} (per {','.join(other.key) or 'device'}, "
-            f"in {other.unit}, every {format_duration(other.every)}); see those with --meaning {other.meaning}"
+            f"a breaking change parts these results from those of {_span(other)} "
+            f"(per {','.join(other.key) or 'device'}, in {other.unit}, every {format_duration(other.every)}); "
+            f"see those with --meaning {other.meaning}"
         )
     if answer.gap:
         yield "part of this range was not measured, so there are no upper bounds; --step shows where"

@@ -83,10 +83,10 @@ class Store:
         names, rows = self._query(sql, parameters, binary)
         return [dict(zip(names, row, strict=True)) for row in rows]
 
-    def packed(self, sql: str, parameters: Parameters = None) -> bytes:
-        """The result in RowBinary, which for columns of numbers is a NumPy record array."""
+    def packed(self, sql: str, parameters: Parameters = None, form: str = "RowBinary") -> bytes:
+        """The result in a ClickHouse format. For columns of numbers, RowBinary is a NumPy record array."""
         with self._client() as client:
-            return client.raw_query(sql, dict(parameters or {}), fmt="RowBinary")
+            return client.raw_query(sql, dict(parameters or {}), fmt=form)
 
     def execute(self, sql: str, parameters: Parameters = None) -> None:
         with self._client() as client:
@@ -95,13 +95,12 @@ class Store:
     def insert(self, table: str, records: Sequence[Mapping[str, Any]]) -> None:
         """Store rows durably. A column that a record lacks gets its default."""
         if records:
-            with self._client() as client:
-                client.raw_insert(table, None, msgspec.json.Encoder().encode_lines(records), fmt="JSONEachRow")
+            self.insert_packed(table, (), msgspec.json.Encoder().encode_lines(records), "JSONEachRow")
 
-    def insert_packed(self, table: str, columns: Sequence[str], rows: bytes) -> None:
-        """The same for rows in RowBinary."""
+    def insert_packed(self, table: str, columns: Sequence[str], rows: bytes, form: str = "RowBinary") -> None:
+        """The same for rows that are already in a ClickHouse format."""
         with self._client() as client:
-            client.raw_insert(table, columns, rows, fmt="RowBinary")
+            client.raw_insert(table, columns, rows, fmt=form)
 
     def delete(self, table: str, where: str, parameters: Parameters = None) -> None:
         """Remove rows from the disk, and wait until they are gone."""

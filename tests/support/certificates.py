@@ -1,7 +1,8 @@
 import subprocess
+from pathlib import Path
 
 
-def self_signed(folder, name="server"):
+def self_signed(folder: Path, name: str = "server") -> tuple[Path, Path, Path]:
     """A certificate for 127.0.0.1 that is its own authority, its key, and a file with both."""
     certificate, key, both = (folder / f"{name}.{ending}" for ending in ("crt", "key", "pem"))
     request = "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -addext subjectAltName=IP:127.0.0.1"

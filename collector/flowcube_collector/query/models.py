@@ -10,7 +10,20 @@ MAX_POINTS = 2000
 
 Number = int | float
 Text = Annotated[str, Field(max_length=1000)]
-Kind = Literal["top", "totals", "flows", "sketch", "changes", "distinct", "cardinality", "entropy", "distribution", "counters", "status", "derived"]
+Kind = Literal[
+    "top",
+    "totals",
+    "flows",
+    "sketch",
+    "changes",
+    "distinct",
+    "cardinality",
+    "entropy",
+    "distribution",
+    "counters",
+    "status",
+    "derived",
+]
 
 
 def moment(seconds: int) -> datetime:

@@ -72,7 +72,9 @@ class Scan:
         def nullable(values: NDArray[Any] | None, known: NDArray[np.bool_]) -> Any:
             if values is None:
                 return [None] * len(known)
-            return [v if ok else None for v, ok in zip(values.tolist(), (known & ~np.isnan(values)).tolist(), strict=True)]
+            return [
+                v if ok else None for v, ok in zip(values.tolist(), (known & ~np.isnan(values)).tolist(), strict=True)
+            ]
 
         return Series(
             estimate=nullable(estimate, self.measured),

@@ -3,6 +3,7 @@
 import hashlib
 import subprocess
 import tempfile
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +20,7 @@ JAVA = ["java", "-Xms64m", "-Xmx384m", "-XX:+UseSerialGC", "-XX:TieredStopAtLeve
 JAVA += ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
 
 
-def jars():
+def jars() -> Path:
     """The folder of the broker's jars, which are fetched once per user."""
     cache = platformdirs.user_cache_path("flowcube-tests", ensure_exists=True)
     folder = cache / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
@@ -34,24 +35,24 @@ def jars():
 
 @dataclass
 class Cluster:
-    """`brokers` are `Process`es; the other lists are addresses. `mutual_tls` trusts `certificate` and `key`."""
+    """The addresses of each listener. `mutual_tls` accepts clients that show `certificate` and `key`."""
 
-    brokers: list
-    plain: list
-    sasl_tls: list
-    mutual_tls: list
+    brokers: list[Process]
+    plain: list[str]
+    sasl_tls: list[str]
+    mutual_tls: list[str]
     certificate: Path
     key: Path
 
 
 @contextmanager
-def kafka_cluster(folder, size=1):
+def kafka_cluster(folder: Path, size: int = 1) -> Iterator[Cluster]:
     """Running brokers on loopback, each also a controller."""
     names = ("PLAINTEXT", "SASL_SSL", "SSL", "CONTROLLER")
     free = iter(free_ports(size * len(names)))
     ports = [{name: next(free) for name in names} for _ in range(size)]
     certificate, key, both = self_signed(folder)
-    java = [*JAVA, "-cp", jars() / "*"]
+    java = [*JAVA, "-cp", str(jars() / "*")]
     with ExitStack() as running:
         brokers = []
         for node, listeners in enumerate(ports):
@@ -85,10 +86,20 @@ def kafka_cluster(folder, size=1):
             file = folder / f"kafka-{node}.properties"
             file.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
             scram = f"SCRAM-SHA-512=[name={USER},password={PASSWORD}]"
-            prepare = ["kafka.tools.StorageTool", "format", "-t", "Zmxvd2N1YmUtdGVzdGluZw", "-c", file, "-S", scram]
+            prepare = [
+                "kafka.tools.StorageTool",
+                "format",
+                "-t",
+                "Zmxvd2N1YmUtdGVzdGluZw",
+                "-c",
+                str(file),
+                "-S",
+                scram,
+            ]
             subprocess.run([*java, *prepare], check=True, stdout=subprocess.DEVNULL)
             broker = Process([*java, "kafka.Kafka", file], folder / f"kafka-{node}.log", listeners["PLAINTEXT"])
             brokers.append(running.enter_context(broker))
         for broker in brokers:
             broker.wait_until_listening()
-        yield Cluster(brokers, *([f"127.0.0.1:{p[name]}" for p in ports] for name in names[:3]), certificate, key)
+        plain, sasl_tls, mutual_tls = ([f"127.0.0.1:{node[name]}" for node in ports] for name in names[:3])
+        yield Cluster(brokers, plain, sasl_tls, mutual_tls, certificate, key)
