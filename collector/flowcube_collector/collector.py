@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from prometheus_client import Counter
@@ -29,10 +30,12 @@ class Collector:
     def __init__(self, store: Store, clock: Callable[[], float] = time.time) -> None:
         self._store = store
         self._clock = clock
-        self._guard = threading.RLock()
+        self._guard = threading.Lock()
         self._rows: list[bytes] = []
         self._dead_letters: list[dict[str, Any]] = []
         self._size = 0
+        self._writer = ThreadPoolExecutor(1, "insert")
+        self._insert: Future[None] | None = None
 
     def publish(self, reports: Iterable[Report]) -> None:
         """Take reports made in this process. One that is not valid is the caller's error, and raises."""
@@ -59,17 +62,8 @@ class Collector:
 
     def flush(self) -> None:
         with self._guard:
-            batch, letters = self._rows, self._dead_letters
-            self._rows, self._dead_letters, self._size = [], [], 0
-            if batch:
-                self._store.insert_packed("reports", rows.COLUMNS, b"".join(batch))
-                STORED.inc(len(batch))
-            if letters:
-                self._store.insert("dead_letters", letters)
-                SET_ASIDE.inc(len(letters))
-                log.warning(
-                    "set aside %d messages; at %s, %s", len(letters), letters[0]["origin"], letters[0]["reason"]
-                )
+            self._send_batch()
+            self._await_insert()
 
     def _add(self, report: Report) -> None:
         row = rows.to_row(report, int(self._clock()))
@@ -80,4 +74,26 @@ class Collector:
     def _grow(self, size: int) -> None:
         self._size += size
         if self._size >= BATCH_BYTES:
-            self.flush()
+            self._send_batch()
+
+    def _send_batch(self) -> None:
+        """The next batch is decoded while ClickHouse writes this one."""
+        batch, letters = self._rows, self._dead_letters
+        self._rows, self._dead_letters, self._size = [], [], 0
+        self._await_insert()
+        if batch or letters:
+            self._insert = self._writer.submit(self._write, batch, letters)
+
+    def _await_insert(self) -> None:
+        insert, self._insert = self._insert, None
+        if insert:
+            insert.result()
+
+    def _write(self, batch: list[bytes], letters: list[dict[str, Any]]) -> None:
+        if batch:
+            self._store.insert_packed("reports", rows.COLUMNS, b"".join(batch))
+            STORED.inc(len(batch))
+        if letters:
+            self._store.insert("dead_letters", letters)
+            SET_ASIDE.inc(len(letters))
+            log.warning("set aside %d messages; at %s, %s", len(letters), letters[0]["origin"], letters[0]["reason"])

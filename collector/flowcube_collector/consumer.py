@@ -15,7 +15,8 @@ from flowcube_collector.settings import KafkaSettings
 from flowcube_collector.store import Store
 
 BATCH_SECONDS = 0.5
-"""How long messages gather for one insert. Less would make more parts than ClickHouse likes to merge."""
+"""The most that a message waits, and the least between two batches: ClickHouse must merge a part for each."""
+QUIET_SECONDS = 0.05
 
 LAG = Gauge("flowcube_collector_lag", "Messages in this collector's partitions that it has not stored yet")
 
@@ -28,6 +29,7 @@ class GroupMember:
     def __init__(self, settings: KafkaSettings, workspace: Path) -> None:
         self._connection = Connection(settings, workspace)
         self._partitions: list[int] = []
+        self._last_batch = 0.0
 
     @property
     def leads(self) -> bool:
@@ -64,14 +66,23 @@ class GroupMember:
                 self._partitions = []
 
     def _gather(self, consumer: Consumer, collector: Collector) -> bool:
-        """Hand the collector what arrives in one batch's time, and say whether anything did."""
-        deadline, received = time.monotonic() + BATCH_SECONDS, False
-        while (left := deadline - time.monotonic()) > 0:
-            for message in consumer.consume(128, min(left, 0.1)):
+        """Hand the collector a batch of messages, and say whether there were any.
+
+        Devices close their windows together, so a batch ends as soon as their burst does.
+        """
+        received, deadline = False, time.monotonic() + BATCH_SECONDS
+        while (now := time.monotonic()) < deadline:
+            messages = consumer.consume(128, QUIET_SECONDS)
+            for message in messages:
                 if error := message.error():
                     raise KafkaException(error)
                 collector.receive(message.value() or b"", f"{message.topic()}/{message.partition()}/{message.offset()}")
-                received = True
+            if messages and not received:
+                received, deadline = True, now + BATCH_SECONDS
+            elif received and not messages and now >= self._last_batch + BATCH_SECONDS:
+                break
+        if received:
+            self._last_batch = time.monotonic()
         return received
 
     def _commit(self, consumer: Consumer) -> None:

@@ -8,7 +8,7 @@ _DURABLE = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_
 _CREATE = re.compile(
     r"CREATE TABLE IF NOT EXISTS (?P<name>\w+)\s*(?P<columns>\(.*\))\s*"
     r"ENGINE = (?P<engine>\w*MergeTree)(?:\((?P<arguments>[^)]*)\))?"
-    r"(?P<clauses>.*?ORDER BY\s+(?P<order>[^\n]+?)\s*(?:\n.*?)?)(?:SETTINGS (?P<settings>.*))?",
+    r"(?P<clauses>.*?ORDER BY\s+(?P<order>[^\n]+?)\s*(?:\n.*?)?)(?:SETTINGS\s(?P<settings>.*))?",
     re.DOTALL,
 )
 _ALTER = re.compile(r"ALTER TABLE (?P<name>\w+)\s+(?P<action>.*)", re.DOTALL)

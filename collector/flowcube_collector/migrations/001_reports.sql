@@ -77,7 +77,11 @@ ENGINE = ReplacingMergeTree(revision)
 -- By arrival, so that a capture that spans decades still makes one part.
 PARTITION BY intDiv(stored_at, 86400)
 ORDER BY (intent, intDiv(window, 300), device, window, stream, part)
-SETTINGS index_granularity = 128, index_granularity_bytes = 2097152, deduplicate_merge_projection_mode = 'rebuild';
+SETTINGS
+    index_granularity = 128,
+    index_granularity_bytes = 2097152,
+    min_bytes_for_wide_part = 67108864,    -- so that a batch is written, and synced, as a few files
+    deduplicate_merge_projection_mode = 'rebuild';
 
 -- The reports of `span` seconds, merged per device, or for all devices where `device` is empty.
 CREATE TABLE IF NOT EXISTS rollups
@@ -118,7 +122,7 @@ CREATE TABLE IF NOT EXISTS rollups
 ENGINE = ReplacingMergeTree(reports)
 PARTITION BY intDiv(stored_at, 7 * 86400)
 ORDER BY (intent, span, device, window, meaning)
-SETTINGS index_granularity = 64, index_granularity_bytes = 2097152;
+SETTINGS index_granularity = 64, index_granularity_bytes = 2097152, min_bytes_for_wide_part = 67108864;
 
 -- Written after a bucket's rollups. They may be read while the bucket's reports still have this signature.
 CREATE TABLE IF NOT EXISTS seals
