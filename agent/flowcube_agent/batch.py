@@ -90,7 +90,8 @@ def empty_rows(count: int) -> Rows:
 
 def offset_of(column: str) -> int:
     """Where a column starts in a row's bytes."""
-    return (ROW.fields or {})[column][1]
+    assert ROW.fields
+    return ROW.fields[column][1]
 
 
 def map_ipv4(addresses: NDArray[np.uint32]) -> NDArray[np.uint8]:

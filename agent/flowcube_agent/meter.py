@@ -52,6 +52,13 @@ class Meter:
         added = {place: Runner(own, self._seed, self._reporter, self._enrich, now) for place, own in wanted.items()}
         self._runners = self._runners | added
 
+    def running(self, now: float) -> defaultdict[str, list[Job]]:
+        """By device, the versions that count the packets of this moment."""
+        running: defaultdict[str, list[Job]] = defaultdict(list)
+        for (device, _), runner in self._runners.items():
+            running[device] += runner.schedule.running(now)
+        return running
+
     def advance(self, now: float) -> list[Report]:
         """The reports that are due."""
         for runner in self._runners.values():
@@ -127,9 +134,7 @@ class Meter:
             self._queue(runner.note(start, end, change))
 
     def _report_statuses(self, now: float) -> None:
-        running: defaultdict[str, list[Job]] = defaultdict(list)
-        for (device, _), runner in self._runners.items():
-            running[device] += runner.schedule.running(now)
+        running = self.running(now)
         with self._lock:
             for device in sorted({*running, *self._statuses}):
                 status, jobs = self._statuses[device], running[device]

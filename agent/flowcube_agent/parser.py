@@ -40,11 +40,11 @@ def _parser(inner: bool) -> Callable[[Bytes, Index, Rows, Bytes], None]:
             frame, row, cell = index[number], rows[number], number * ROW_BYTES
             for word in range(0, ROW_BYTES, 8):
                 store64(cells, cell + word, 0)
-            start, link = frame.start, np.int64(frame.link)
+            start, link = frame.start, frame.link
             end, wire_end = start + frame.captured, start + max(frame.captured, frame.wire)
 
             kind, at = enter_link(data, start, end, link)
-            egress, interface = frame.egress != 0, np.int64(frame.interface)
+            egress, interface = frame.egress != 0, frame.interface
             if (link == LINK_SLL) | (link == LINK_SLL2) and kind != CUT:
                 egress, interface = cooked_origin(data, start, link)
             row.time, row.packets = frame.time, 1
@@ -63,7 +63,7 @@ def _parser(inner: bool) -> Callable[[Bytes, Index, Rows, Bytes], None]:
                     # Only the first fragment shows the inner header, whose length covers the later ones as well.
                     if row.fragment != Fragment.WHOLE.value:
                         break
-                    kind, at = enter_tunnel(data, at, end, np.int64(row.protocol))
+                    kind, at = enter_tunnel(data, at, end, row.protocol)
                     skip, at, vlan = find_ip(data, at, end, kind)
                     if not skip:
                         skip, at, end = read_ip(data, at, end, wire_end, row, cells, cell)

@@ -14,7 +14,7 @@ from flowcube_intents.targets.software import CaptureSource
 
 
 def can_replay(job: Job) -> bool:
-    """Whether a job can be run on packets in software. Polls cannot, nor can sketches that are laid out for a switch."""
+    """Whether a job can be run on packets in software. Polls cannot, nor can the sketches of a switch."""
     return job.sketch.kind != "none" or job.measure in ("total", "flows")
 
 

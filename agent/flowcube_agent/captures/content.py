@@ -22,6 +22,7 @@ DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
     b"\xfd7zX": lzma.LZMADecompressor,
     b"BZh": bz2.BZ2Decompressor,
 }
+DAMAGE: tuple[Any, ...] = igzip_lib.IsalError, zstd.ZstdError, lzma.LZMAError, OSError
 
 
 class Content:
@@ -61,7 +62,7 @@ class Content:
         compressed, self._unread = self._unread or (self._read(CHUNK_BYTES) if hungry else b""), b""
         try:
             chunk: bytes = self._decompressor.decompress(compressed, min(most, CHUNK_BYTES))
-        except (igzip_lib.IsalError, zstd.ZstdError, lzma.LZMAError, OSError) as error:
+        except DAMAGE as error:
             self.problem, self._decompressor = f"its compressed data is damaged ({error})", None
             return None
         if hungry and not (compressed or chunk or self._decompressor.eof):

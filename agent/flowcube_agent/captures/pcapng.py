@@ -124,7 +124,7 @@ def _nanoseconds(ticks: Any, interface: Any) -> Any:
     if interface.tick and interface.offset == 0 and float(ticks) * interface.tick < LAST_SECOND * 1e9:
         return np.int64(ticks * interface.tick)
     seconds = np.int64(min(ticks // interface.ticks, np.uint64(2 * LAST_SECOND))) + interface.offset
-    fraction = np.int64(ticks % interface.ticks * 1e9 / interface.ticks)
+    fraction: Any = np.int64(ticks % interface.ticks * 1e9 / interface.ticks)
     return 0 if seconds < 0 else min(seconds, LAST_SECOND) * SECOND + min(fraction, SECOND - 1)
 
 

@@ -1,4 +1,4 @@
-"""Reports on their way out. They are on disk until the publisher confirms them, so neither outage nor crash loses one."""
+"""Reports on their way out. They are on disk until the publisher confirms them, so no outage or crash loses one."""
 
 import logging
 from collections.abc import Callable, Sequence

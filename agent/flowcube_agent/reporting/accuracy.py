@@ -29,7 +29,7 @@ def of_bounds(job: Job, lower: Counts, upper: Counts, floor: int, total: int) ->
 
 def of_interval(job: Job, error: float) -> Accuracy | None:
     """`error` is half the width of a statistical interval, which halves with four times the memory."""
-    return job.accuracy and _judged(job, job.accuracy.error, error, (error / job.accuracy.error) ** 2)
+    return _judged(job, job.accuracy.error, error, (error / job.accuracy.error) ** 2) if job.accuracy else None
 
 
 def of_distinct(job: Job, counts: Interval) -> Accuracy | None:

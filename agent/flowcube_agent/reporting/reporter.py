@@ -76,7 +76,7 @@ class Reporter:
         if start + job.every == window:
             return sketch
         # A capture leaves out only the windows that had no traffic.
-        return None if self._live else new_sketch(job, sketch.seed)
+        return None if self._live else new_sketch(job, tally.sketch.seed)
 
     def _report(self, job: Job, stream: str, window: int, part: int, tally: Tally, reading: Reading) -> Report:
         late = lateness(job) if self._live else 0

@@ -74,7 +74,7 @@ class Ring:
         self._socket.setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER, struct.pack("HP", 1, ctypes.addressof(program)))
 
     def batches(self, patience: float) -> Iterator[Batch]:
-        """What is in the ring, after waiting up to `patience` seconds for something. A batch is valid until the next."""
+        """What is in the ring, after waiting up to `patience` seconds for it. A batch is valid until the next."""
         if any(events & select.POLLERR for _, events in self._poll.poll(patience * 1000)):
             self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)  # The link went down. It may come back.
         left = BLOCKS
@@ -82,7 +82,8 @@ class Ring:
             waiting = self._blocks[:, BLOCK_STATUS] & STATUS_USER
             overloaded = int(self._blocks[:, BLOCK_USED] @ waiting) > BLOCKS * BLOCK_BYTES // 2
             # A block holds fewer than BATCH_FRAMES, since no frame takes less than 80 bytes of it.
-            index, count, taken = np.empty(2 * BATCH_FRAMES, FRAME), 0, []
+            index, count = np.empty(2 * BATCH_FRAMES, FRAME), 0
+            taken: list[int] = []
             while len(taken) < left and count < BATCH_FRAMES and waiting[block := (self._next + len(taken)) % BLOCKS]:
                 frames, first = self._blocks[block, BLOCK_FRAMES : BLOCK_FIRST + 1].tolist()
                 count += _walk(self._data, block * BLOCK_BYTES + first, frames, index[count:])

@@ -71,7 +71,8 @@ def begin_ingest(installation: Installation, request: IngestRequest) -> IngestWo
     current = installation.state.current().jobs([request.device])
     folder = installation.private / "ingests" / digest(request.device)
     folder.mkdir(parents=True, exist_ok=True)
-    needed, captures = {}, []
+    needed: dict[str, Job] = {}
+    captures = []
     for stream in request.streams:
         contents, ledger = stream_contents(installation.store, request.device, stream), folder / stream
         versions = {(intent, job) for intent, job, _, _ in contents}
