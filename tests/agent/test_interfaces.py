@@ -18,9 +18,9 @@ from flowcube_agent.sources.listener import Listener
 from flowcube_agent.sources.ring import BLOCK_BYTES, BLOCKS, SNAP_BYTES
 from flowcube_collector.report import STATUS_INTENT
 from flowcube_intents.targets.software import CaptureSource
-from tests.support.bmv2 import Namespace
 from tests.support.command import FLOWCUBE, flowcube, flowcube_json
 from tests.support.jobs import make_job
+from tests.support.namespaces import Namespace
 from tests.support.packets import UDP, ethernet, ipv4, ipv6, mpls, pcap, tcp, udp, vxlan
 from tests.support.processes import Process, eventually
 from tests.support.traffic import capture_of, traffic
