@@ -17,6 +17,10 @@ from flowcube_sketches.vectors import store64
 MAX_TUNNELS = 4
 """Tunnels within one another that are opened."""
 
+# glibc gives freed memory back to the kernel, so that each batch would fault its pages in anew: a third of all the time.
+# It stops doing so for anything smaller than the largest block that it has seen freed.
+np.empty(24 << 20, np.uint8)
+
 
 def parse(frames: Frames, inner: bool = False) -> Rows:
     """One row for each frame, from its outermost IP header or from the innermost that can be read."""
