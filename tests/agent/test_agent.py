@@ -74,7 +74,9 @@ def test_it_follows_an_apply_restarts_a_source_and_reports_the_open_window_when_
     changed = make_job(every=3600, memory=32 << 10)
     with world.running():
         world.jobs, world.fail_once = [changed], True
-        eventually(lambda: world.reports() and not world.fail_once and world.sink.running(time.time())["local"] == [changed])
+        eventually(
+            lambda: world.reports() and not world.fail_once and world.sink.running(time.time())["local"] == [changed]
+        )
         fed = world.fed
         eventually(lambda: world.fed > fed)
     assert sum(report.packets for report in world.reports()) == world.fed

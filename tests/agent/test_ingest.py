@@ -102,6 +102,7 @@ def test_every_measure_runs_through_ingest_and_query(workspace, capture, tmp_pat
         workspace,
         *({"intent": name, "measure": measure} for name, measure in MEASURES.items()),
         {"intent": "dns", "filter": {"dst_port": 53}, "measure": {"top": 5, "per": "src_ip/24", "by": "packets"}},
+        {"intent": "flood", "measure": {"top": 5, "by": "packets"}, "accuracy": {"under_flood": True}},
         {"intent": "inside", "header": "inner", "measure": {"top": 5, "per": "dst_port"}},
     )
     sources = true_counts(ROWS, "src_ip")
@@ -111,6 +112,8 @@ def test_every_measure_runs_through_ingest_and_query(workspace, capture, tmp_pat
         assert all(answer(gateway, name).totals.model_dump() == TOTALS for name in MEASURES)
         assert answer(gateway).flows[0].lower == true_counts(ROWS).most_common(1)[0][1]
         assert answer(gateway, "dns").totals.packets == (ROWS["dst_port"] == 53).sum()
+        largest = answer(gateway, "flood").flows[0]
+        assert largest.lower <= true_counts(ROWS, by="packets").most_common(1)[0][1] <= largest.upper
         assert answer(gateway, "movers").moves
         assert answer(gateway, "hosts").value.estimate == pytest.approx(len(sources), rel=0.05)
         most = max(len({row.tobytes() for row in ROWS["src_ip"][(ROWS["dst_ip"] == one).all(axis=1)]})

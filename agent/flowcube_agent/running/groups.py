@@ -14,6 +14,8 @@ from flowcube_intents.jobs import Job
 from flowcube_intents.keys import FIELDS
 from flowcube_intents.model import digest
 from flowcube_sketches.cardinality import CardinalitySketch
+from flowcube_sketches.cold_filter import ColdFilter
+from flowcube_sketches.counting_sizing import cold_elastic_options
 from flowcube_sketches.distinct import DistinctSketch
 from flowcube_sketches.elastic import ElasticSketch
 
@@ -106,6 +108,8 @@ def new_sketch(job: Job, seed: int) -> Any:
         return DistinctSketch(size.memory, dtype, seed, value_dtype=key_dtype(job.distinct), registers=size.registers)
     if size.kind == "cardinality":
         return CardinalitySketch(size.memory, dtype, seed)
+    if size.kind == "cold_elastic":
+        return ColdFilter(size.memory, dtype, seed, **cold_elastic_options(size.memory))
     return ElasticSketch(size.memory, dtype, seed)
 
 

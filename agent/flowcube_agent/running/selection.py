@@ -47,6 +47,11 @@ def split_windows(rows: Rows, every: int) -> list[tuple[int, Counts]]:
     first, last = (time // SECOND // every for time in time_span(rows))
     if first == last:
         return [(first * every, np.arange(len(rows)))]
+    if last - first < len(rows):
+        order, places, ends = *np.empty((2, len(rows)), np.int64), np.zeros(last - first + 1, np.int64)
+        _sort_by_counting(read_only(rows), first * every * SECOND, every * SECOND, places, ends, order)
+        parts = enumerate(np.split(order, ends[:-1]), first)
+        return [(number * every, indexes) for number, indexes in parts if len(indexes)]
     windows = rows["time"] // (every * SECOND)
     order = np.argsort(windows, kind="stable")
     starts = np.flatnonzero(np.diff(windows[order], prepend=-1))
@@ -56,6 +61,20 @@ def split_windows(rows: Rows, every: int) -> list[tuple[int, Counts]]:
 def time_span(rows: Rows) -> tuple[int, int]:
     """The earliest and the latest time of at least one row."""
     return _span(read_only(rows))
+
+
+@kernel
+def _sort_by_counting(rows: Any, origin: int, length: int, places: Counts, ends: Counts, order: Counts) -> None:
+    """Flow records mix a few windows in every batch, where this takes a tenth of the time of a general sort."""
+    for number in range(len(rows)):
+        places[number] = place = np.uint64(rows[number].time - origin) // np.uint64(length)
+        ends[place] += 1
+    start = 0
+    for window in range(len(ends)):
+        ends[window], start = start, start + ends[window]
+    for number in range(len(rows)):
+        order[ends[places[number]]] = number
+        ends[places[number]] += 1
 
 
 @kernel
