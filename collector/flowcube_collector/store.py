@@ -100,7 +100,7 @@ class Store:
     def insert_packed(self, table: str, columns: Sequence[str], rows: bytes, form: str = "RowBinary") -> None:
         """The same for rows that are already in a ClickHouse format."""
         with self._client() as client:
-            client.raw_insert(table, columns, rows, fmt=form)
+            client.raw_insert(table, columns or None, rows, fmt=form)
 
     def delete(self, table: str, where: str, parameters: Parameters = None) -> None:
         """Remove rows from the disk, and wait until they are gone."""
