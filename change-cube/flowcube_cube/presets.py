@@ -3,6 +3,8 @@
 from pydantic import BaseModel, ConfigDict
 
 from flowcube_cube.explore import Measure
+from flowcube_intents.model import suggestion
+from flowcube_sketches.errors import NotFoundError
 
 
 class Preset(BaseModel):
@@ -51,3 +53,9 @@ PRESETS = {
         ),
     )
 }
+
+
+def find_preset(name: str) -> Preset:
+    if name not in PRESETS:
+        raise NotFoundError(f"no stock query is named {name!r}; {suggestion(name, PRESETS)}")
+    return PRESETS[name]

@@ -1,0 +1,126 @@
+"""One window of one device as the numbers that a rule compares with its threshold, whatever the measure."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flowcube_collector import payloads
+from flowcube_collector.layout import KeyValues, layout_of
+from flowcube_collector.report import Report
+from flowcube_sketches import registers
+
+
+class Table(NamedTuple):
+    keys: list[bytes]
+    bounds: NDArray[np.float64]
+    """Three rows: lower, estimate and upper. NaN where a key has no value."""
+    floor: float
+    """The most that a key which is not listed has."""
+
+
+@dataclass(frozen=True)
+class Figures:
+    start: int
+    every: int
+    table: Table
+    describe: Callable[[bytes], KeyValues]
+    unit: str
+    scale: float = 1
+    """How many base units one `unit` is."""
+    slack: float = 0
+    """How much any figure may be too low because something was not counted. Infinite if that is not known."""
+    live: bool = True
+
+    @property
+    def end(self) -> int:
+        return self.start + self.every
+
+
+def figures_of(parts: Sequence[Report], base: str | None) -> Figures:
+    """`parts` are reports of one window and meaning. Totals have two units, and the threshold's `base` picks one."""
+    first = parts[0]
+    unit = base if base in ("bytes", "packets") and isinstance(first.payload, payloads.Totals) else first.unit
+    whole = not any(part.gap for part in parts) and (len(parts) > 1 or not first.partial)
+    return Figures(
+        start=first.window,
+        every=first.every,
+        table=_table(parts, unit),
+        describe=lambda key: _describe(first, key),
+        unit=unit,
+        scale=first.scale,
+        slack=sum(part.slack for part in parts) if whole else math.inf,
+        live=first.live,
+    )
+
+
+def single(lower: float, estimate: float, upper: float) -> Table:
+    return Table([b""], np.array([[lower], [estimate], [upper]], np.float64), math.nan)
+
+
+def _describe(report: Report, key: bytes) -> KeyValues:
+    if isinstance(report.payload, payloads.Counters):
+        return {"instance": key.decode()} if key else {}
+    return layout_of(report.key).describe(key)[0] if key else {}
+
+
+def _table(parts: Sequence[Report], unit: str) -> Table:
+    found: list[Any] = [part.payload for part in parts]
+    layout = layout_of(parts[0].key)
+    match found[0]:
+        case payloads.TopKeys() | payloads.NamedFlows():
+            return _summed(
+                [
+                    Table(layout.array(p.keys).tolist(), _rows(p.lower, p.estimate, p.upper), getattr(p, "floor", 0))
+                    for p in found
+                ]
+            )
+        case payloads.HeavyChanges(keys=keys, before=before, after=after, lower=lower, upper=upper):
+            least, most = np.maximum(np.maximum(lower, -upper), 0), np.maximum(upper, -lower)
+            return Table(layout.array(keys).tolist(), _rows(least, np.abs(after.astype(np.float64) - before), most), 0)
+        case payloads.DistinctPerKey():
+            tables = [_distinct_keys(layout.array(p.keys), p) for p in found if p.keys]
+            if not tables:
+                return Table([], np.zeros((3, 0)), 0)
+            merged = (
+                registers.merge_keys(tables, sum(len(table.keys) for table in tables)) if len(tables) > 1 else tables[0]
+            )
+            return Table(merged.keys.tolist(), _rows(*merged.counts()), merged.floor)
+        case payloads.Cardinality():
+            return single(
+                *map(float, registers.count(registers.union([np.frombuffer(p.registers, np.uint8) for p in found])))
+            )
+        case payloads.Entropy(lower=least_bits, estimate=bits, upper=most_bits):
+            return single(least_bits, bits, most_bits)
+        case payloads.Distribution():
+            return single(*[sum(float(p.flows.sum()) for p in found)] * 3)
+        case payloads.Counters(readings=readings):
+            values = [math.nan if reading.value is None else reading.value for reading in readings]
+            return Table(
+                [r.instance.encode() for r in readings], _rows(values, values, values), 0 if readings else math.nan
+            )
+    return single(*[sum(part.packets if unit == "packets" else part.bytes for part in parts)] * 3)
+
+
+def _rows(*rows: Any) -> NDArray[np.float64]:
+    return np.array(rows, np.float64)
+
+
+def _distinct_keys(keys: NDArray[np.void], payload: payloads.DistinctPerKey) -> registers.DistinctKeys:
+    rows = np.frombuffer(payload.registers, np.uint8).reshape(len(keys), -1)
+    return registers.DistinctKeys(keys, rows, payload.missed.astype(np.int64), payload.floor)
+
+
+def _summed(tables: Sequence[Table]) -> Table:
+    """A key that a part does not list adds that part's floor to its upper bound."""
+    if len(tables) == 1:
+        return tables[0]
+    places = {key: place for place, key in enumerate(dict.fromkeys(key for table in tables for key in table.keys))}
+    floor = sum(table.floor for table in tables)
+    bounds = np.zeros((3, len(places))) + _rows([0], [0], [floor])
+    for table in tables:
+        bounds[:, [places[key] for key in table.keys]] += table.bounds - _rows([0], [0], [table.floor])
+    return Table(list(places), bounds, floor)
