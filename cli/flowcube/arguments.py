@@ -1,0 +1,31 @@
+"""From what was typed to a request."""
+
+import getpass
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from flowcube_sketches.errors import InputError
+
+Request = TypeVar("Request", bound=BaseModel)
+
+
+def checked(model: type[Request], **fields: object) -> Request:
+    """A request, or an error that names each field that is wrong."""
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        raise InputError("; ".join(f"{problem['loc'][0]}: {problem['msg']}" for problem in error.errors())) from None
+
+
+def names(*texts: str) -> list[str]:
+    """Names may be repeated as options, or parted by commas or spaces."""
+    return [name for text in texts for name in text.replace(",", " ").split()]
+
+
+def user_name() -> str:
+    """Who is acting, unless they say otherwise."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container may run under a number that has no name.
+        return "unknown"
