@@ -5,17 +5,17 @@ from collections import Counter
 from flowcube_intents.data_model import DataModel, Demand
 from flowcube_intents.jobs import JobTemplate
 from flowcube_intents.loading import parse_all
-from flowcube_intents.profiles import BUILT_IN, Profile
+from flowcube_intents.profiles import Profile
 from flowcube_intents.targets.poll import SnmpSource
+from flowcube_intents.workspace import built_in_profiles
 
 
 def profiles(own=""):
     """The built-in profiles, and those in a YAML text."""
     problems = []
-    texts = [*(path.read_text() for path in sorted(BUILT_IN.glob("*.yaml"))), own]
-    found = [document.content for text in texts for document in parse_all(Profile, text, "profiles.yaml", problems)]
+    found = [document.content for document in parse_all(Profile, own, "profiles.yaml", problems)]
     assert not problems
-    return found
+    return [*built_in_profiles().values(), *found]
 
 
 def poll_job(counter="in_bytes", unit="bytes", every=30, vendor=None, own="", device="sw1", **source):

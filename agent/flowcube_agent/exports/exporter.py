@@ -38,7 +38,7 @@ class Exporter:
         """How far back a row may be placed, and how long sets are held."""
         self.step = 0
         """The seconds at whose multiples flows are cut, or 0."""
-        self.known = known or {}
+        self.known: Known = known or {}
         self.discards: Counter[str] = Counter()
         self.facts = Facts(self.known)
         self._holding = Holding(MAX_HELD)
@@ -51,7 +51,7 @@ class Exporter:
             self.discards["not_an_export"] += len(datagrams.index)
             return
         # Dictionaries keep their order, so the first session is the one that has been quiet longest.
-        self.known[key] = self.known.pop(key, None) or Knowledge()
+        self.known[key] = self.known.pop(key, Knowledge())
         sequence, numbers = self._sequences.setdefault(key, Sequence(key.version)), datagrams.index["sequence"]
         announcements = self.facts.announcements
         if key.version == Version.SFLOW:

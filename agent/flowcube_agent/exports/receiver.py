@@ -152,7 +152,7 @@ def _pack(messages: Any, names: Bytes, slots: Bytes, now: int, data: Bytes, at: 
             high, low = load64(names, name + 8), load64(names, name + 16)
         store64(cells, cell, high)
         store64(cells, cell + 8, low)
-        size = np.int64(messages[number].received)
+        size = int(messages[number].received)
         source, target = slots[number * SLOT_BYTES :], data[at:]
         for offset in range(size):
             target[offset] = source[offset]

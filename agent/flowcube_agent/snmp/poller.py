@@ -39,7 +39,8 @@ class DevicePoller:
         self._uptime: tuple[float, float] | None = None
         self._boots = 0
         self._boot_time = ""
-        self._failure = ""
+        self.failure = ""
+        """Why the last poll failed, if it did."""
 
     def due(self, jobs: Sequence[Job], now: float) -> list[Job]:
         """The jobs that have not been polled since their last window ended."""
@@ -55,14 +56,17 @@ class DevicePoller:
         columns = Columns(session, self._clock)
         try:
             self._observe(self._read(due, columns, now))
-            self._failure = ""
+            if self.failure:
+                self._sink.observe(self._device, {"problem.snmp": None})
+            self.failure = ""
         except FlowcubeError as error:
             self._sink.discard(self._device, _REASONS.get(type(error), "snmp_bad_answer"))
             if not columns:
                 self._observe({})
-            if str(error) != self._failure:
+            if str(error) != self.failure:
+                self._sink.observe(self._device, {"problem.snmp": str(error)})
                 log.warning("cannot poll %s: %s", self._device, error)
-            self._failure = str(error)
+            self.failure = str(error)
 
     def _read(self, due: Sequence[Job], columns: Columns, now: float) -> dict[str, str]:
         self._note_uptime(columns, now)

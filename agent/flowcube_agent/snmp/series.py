@@ -11,7 +11,8 @@ from flowcube_intents.readings import figure
 
 
 class _Row(NamedTuple):
-    index: str
+    place: str
+    """Its index in the table."""
     raw: str
     reset_mark: str
 
@@ -58,4 +59,4 @@ class Series:
 
 
 def _discontinuity(before: _Row, row: _Row) -> str:
-    return "reindexed" if before.index != row.index else "reset" if before.reset_mark != row.reset_mark else ""
+    return "reindexed" if before.place != row.place else "reset" if before.reset_mark != row.reset_mark else ""

@@ -42,7 +42,8 @@ class PollSource:
             while not stop.is_set():
                 for device in [device for device, poll in running.items() if poll.done()]:
                     running.pop(device).result()
-                for device, (poller, jobs) in self._devices.items():
+                # Devices that did not answer go last, so that no other waits out their timeouts.
+                for device, (poller, jobs) in sorted(self._devices.items(), key=lambda each: bool(each[1][0].failure)):
                     if device not in running and poller.due(jobs, time.time()):
                         running[device] = pool.submit(self._poll, poller, jobs, stop)
                 # Windows end on whole seconds.

@@ -102,9 +102,11 @@ def test_a_dead_device_leaves_a_gap_and_no_spike():
     device = Device()
     device.poll(0)
     device.dead = True
-    assert (device.poll(300), device.sink.facts, device.sink.discards) == ({}, {}, {"snmp_no_answer": 1})
+    assert (device.poll(300), device.sink.discards) == ({}, {"snmp_no_answer": 1})
+    assert device.sink.facts == {"problem.snmp": "no answer"}
     device.dead = False
     assert device.poll(600) == {"eth0": 300}
+    assert "problem.snmp" not in device.sink.facts
 
 
 def test_the_profile_follows_the_observed_version():
