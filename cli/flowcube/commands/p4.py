@@ -86,7 +86,8 @@ def deploy(
     with connect(context.obj) as gateway:
         switches, (builder, reader) = _applied(gateway, devices), _tools(gateway)
         outcomes = on_each(switches, lambda switch: deploy(switch, builder, reader, replace_foreign=replace))
-        _record(gateway, [outcome for outcome in outcomes if outcome.state == "deployed"])
+        if deployed := [outcome for outcome in outcomes if outcome.state == "deployed"]:
+            _record(gateway, deployed)
     rows = [
         {
             "device": each.device,
