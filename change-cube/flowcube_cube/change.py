@@ -82,6 +82,10 @@ def id_milliseconds(change_id: str) -> int:
     return min(int(change_id[:11], 16), _LAST_MILLISECOND)
 
 
+def id_time(change_id: str) -> datetime:
+    return EPOCH + timedelta(milliseconds=id_milliseconds(change_id))
+
+
 class Dependency(BaseModel):
     """A link to an earlier change, and the grounds for it.
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from flowcube_collector import stored
-from flowcube_cube.change import Change, gravity, id_milliseconds, moment
+from flowcube_cube.change import Change, gravity, id_time
 from flowcube_cube.explanation import Cause, Side
 from flowcube_cube.explore import Changes
 from flowcube_cube.fleet import Fleet
@@ -31,7 +31,7 @@ def cohort(cube: Changes, symptom: Change) -> dict[str, datetime]:
         f"GROUP BY device HAVING began != '' AND (latest = began OR latest > '{symptom.id}') "
         f"ORDER BY began LIMIT {MAX_COHORT}",
     )
-    return {device: moment(id_milliseconds(began) / 1000) for device, began, _ in rows} | {symptom.device: symptom.time}
+    return {device: id_time(began) for device, began, _ in rows} | {symptom.device: symptom.time}
 
 
 def suspects_of(cube: Changes, fleet: Fleet, symptom: Change, onsets: dict[str, datetime]) -> list[Suspect]:

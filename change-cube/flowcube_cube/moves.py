@@ -46,7 +46,7 @@ class Curve:
 
     def spell(self, move: Move) -> str:
         way = "rose" if move.after > move.before else "fell"
-        return f"{way} from {figure(move.before)} to {figure(move.after, self.unit)}"
+        return f"{way} from {figure(move.before, self.unit)} to {figure(move.after, self.unit)}"
 
 
 def figure(value: float, unit: str = "") -> str:
@@ -54,7 +54,10 @@ def figure(value: float, unit: str = "") -> str:
     power = min(int(math.log10(abs(value)) / 3), 5) if abs(value) >= 10_000 else 0
     number = value / 1000**power
     digits = f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
-    return f"{digits}{' kMGTP'[power].strip()} {unit}".strip()
+    prefix = " kMGTP"[power].strip()
+    if unit.startswith(("bit", "bytes")):
+        return f"{digits} {prefix}{unit.replace('bytes', 'B')}"
+    return f"{digits}{prefix} {unit}".replace(" percent", "%").strip()
 
 
 def read_curve(store: Store, fleet: Fleet, question: Question, time: datetime, step: int) -> Curve:

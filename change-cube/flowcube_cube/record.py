@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from flowcube_collector.store import Store
-from flowcube_cube.change import Change, Dependency, id_milliseconds, moment
+from flowcube_cube.change import Change, Dependency, id_milliseconds, id_time
 
 _TEXT = (
     *("id", "kind", "entity", "property", "layer", "origin", "class", "before", "after"),
@@ -68,7 +68,7 @@ def _numbered(store: Store, clauses: str, parameters: Mapping[str, Any]) -> Iter
     for row in store.rows(f"SELECT {_SELECTED} FROM changes {clauses}", parameters):
         attributes, sequence, *links = row[len(_TEXT) :]
         fields = dict(zip(_TEXT, row, strict=False))
-        fields["time"] = moment(id_milliseconds(fields["id"]) / 1000)
+        fields["time"] = id_time(fields["id"])
         fields["dependencies"] = [dict(zip(_LINK, link, strict=True)) for link in zip(*links, strict=True)]
         yield sequence, Change.model_validate({**fields, "attributes": attributes})
 

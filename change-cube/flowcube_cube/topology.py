@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from flowcube_cube.change import id_milliseconds, moment
+from flowcube_cube.change import id_time
 from flowcube_cube.explore import Changes
 
 _JOINT = " -- "
@@ -57,7 +57,7 @@ def derive(changes: Changes, desired: Collection[tuple[str, str]]) -> list[Link]
                     ends=link_ends(name),
                     state="missing" if not seen else "up" if all(seen) else "one_sided" if any(seen) else "down",
                     desired=name in wanted,
-                    since=moment(id_milliseconds(last) / 1000) if last else None,
+                    since=id_time(last) if last else None,
                     change=last,
                 )
             )

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import BaseModel, Field
 
-from flowcube_cube.change import CHOICES, Change, ChangeClass
+from flowcube_cube.change import Change, ChangeClass, id_time
 from flowcube_cube.explore import Changes
 from flowcube_cube.fleet import Series
 
@@ -35,7 +35,7 @@ class Mark(BaseModel):
     time: datetime
     count: int
     severity: ChangeClass = Field(description="The gravest class among its changes.")
-    change: Change = Field(description="Its first change, which is the declared one where that reaches the series.")
+    change: Change = Field(description="Its gravest declared change that reaches the series, or else its gravest.")
 
 
 def intervals(cube: Changes, series: Series, start: datetime, end: datetime) -> list[Interval]:
@@ -111,16 +111,15 @@ def reaching(cube: Changes, series: Series) -> Changes:
 
 def marks(reach: Changes, limit: int = 200) -> list[Mark]:
     """Group changes for a chart, newest first. Those without a changeset are grouped by sort and five minutes."""
-    classes = CHOICES["class"]
+    classes = get_args(ChangeClass)
+    gravity = f"indexOf({list(classes)}, class)"
     rows = reach.select(
-        f"argMin(id, (time, sequence)), count(), max(indexOf({list(classes)}, class))",
+        f"argMin(id, (origin != 'declared', -{gravity}, time, sequence)), min(id), count(), max({gravity})",
         "GROUP BY changeset, if(changeset = '', cityHash64(kind, property, class, toStartOfFiveMinutes(time)), 0) "
-        f"ORDER BY min(time) DESC LIMIT {limit:d}",
+        f"ORDER BY min(id) DESC LIMIT {limit:d}",
     )
-    firsts = {change.id: change for change in Changes(reach.store).with_ids(row[0] for row in rows).fetch(limit)}
+    leading = {change.id: change for change in Changes(reach.store).with_ids(row[0] for row in rows).fetch(limit)}
     return [
-        Mark.model_validate(
-            {"time": firsts[first].time, "count": n, "severity": classes[rank - 1], "change": firsts[first]}
-        )
-        for first, n, rank in rows
+        Mark(time=id_time(first), count=count, severity=classes[rank - 1], change=leading[chosen])
+        for chosen, first, count, rank in rows
     ]

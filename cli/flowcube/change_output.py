@@ -1,7 +1,5 @@
 """Changes and explanations on the terminal."""
 
-from typing import Any
-
 from flowcube import output
 from flowcube.output import Format
 from flowcube.times import spell_time
@@ -11,31 +9,20 @@ from flowcube_cube.trace import MAX_CHANGES, MAX_HOPS
 from flowcube_cube.views import Graph
 from flowcube_dashboards.operations.changes import ChangeList, GroupList, GroupQuery
 
-_COLUMNS = ("time", "origin", "kind", "entity", "device", "property", "before", "after", "class", "reason", "id")
 _CUT = f"The trace stopped at its limit of {MAX_CHANGES:,} changes or {MAX_HOPS} hops."
-_WIDEST_VALUE = 48
-
-
-def _row(change: Change) -> dict[str, Any]:
-    return change.model_dump(mode="json")
-
-
-def _short(text: str) -> str:
-    return text if len(text) <= _WIDEST_VALUE else text[: _WIDEST_VALUE - 3] + "..."
 
 
 def show_changes(form: Format, found: ChangeList) -> None:
+    rows = [_brief(change) if form is Format.TABLE else change.model_dump(mode="json") for change in found.changes]
     notes = [f"{len(found.changes):,} of {found.total:,} changes; times are UTC." if found.total else "No changes."]
-    output.show(
-        form,
-        found.model_dump(mode="json"),
-        [_row(change) for change in found.changes],
-        columns=_COLUMNS
-        if form is Format.TABLE
-        else [field.alias or name for name, field in Change.model_fields.items()],
-        cells={"time": lambda time: time[:19].replace("T", " "), "before": _short, "after": _short, "reason": _short},
-        below=" ".join(notes + [_CUT] * found.truncated),
-    )
+    output.show(form, found.model_dump(mode="json"), rows, below=" ".join(notes + [_CUT] * found.truncated))
+
+
+def _brief(change: Change) -> dict[str, str]:
+    """What has a fixed width comes first."""
+    reason = f" ({change.reason})" if change.reason and change.origin == "declared" else ""
+    named = {"time": spell_time(change.time), "id": change.id, "origin": change.origin, "class": change.class_}
+    return named | {"change": change.summary() + reason}
 
 
 def show_groups(form: Format, request: GroupQuery, found: GroupList) -> None:
@@ -65,7 +52,7 @@ def show_graph(form: Format, graph: Graph) -> None:
         for role, group in (("cause", graph.causes), ("this", [change]), ("impact", graph.impact))
         for each in group
     ]
-    facts = {name: value for name, value in _row(change).items() if value and name != "dependencies"}
+    facts = {name: value for name, value in change.model_dump(mode="json").items() if value and name != "dependencies"}
     lines = [f"{name}: {value}" for name, value in facts.items()]
     lines += [f"evidence: {link.detail}" for link in change.dependencies if link.detail]
     below = "There are more; raise -n." if graph.truncated else ""

@@ -132,7 +132,7 @@ def _compare(
         if gross or (earlier and differ(ours + earlier[1], theirs + earlier[2])):
             comparison.suspect = check.against if their_move > our_move**2 else intent
             began = earlier[0] if earlier else start
-            after = f"disagrees: {figure(ours / period)} against {figure(theirs / period, base + '/s')}"
+            after = f"disagrees: {figure(ours / period, base + '/s')} against {figure(theirs / period, base + '/s')}"
             after += "".join(
                 f", like {units}" for f, units in _MIX_UPS.items() if _factor(_factor(ours, theirs), f) < 1.015
             )

@@ -65,7 +65,7 @@ def _fabric(seed: int, leaves: int, spines: int) -> Network:
 
 
 def _staged(installation: Installation, network: Network, fault: int, end: int, culprits: Sequence[str]) -> Incident:
-    simulation = Simulation(installation, network, TICK)
+    simulation = Simulation(installation, network, TICK, TICK)
     quiet = [_at(fault + offset) for offset in (-1, 0, 1)]
     schedule_noise(simulation, [_at(tick) for tick in range(2, end)], culprits, quiet, "web")
     return Incident(simulation, _at(fault), _at(end), culprits)
@@ -120,7 +120,7 @@ def slow_rollout(installation: Installation, seed: int) -> Incident:
         return network.random.sample(sorted(set(fitting) - {"edge-1"}), count)
 
     order = pick(first_site, "acme", 3) + [name for site in others[:4] for name in pick(site, "acme", 1)]
-    simulation = Simulation(installation, network, TICK)
+    simulation = Simulation(installation, network, TICK, TICK)
     schedule_noise(simulation, [_at(tick) for tick in range(1, 5)], order[:5], [_at(tick) for tick in range(6)], "web")
     incident = Incident(simulation, _at(1), _at(5), order[:5])
     for device, tick in zip(order, (1, 1, 2, 2, 3, 4, 4), strict=True):
@@ -162,17 +162,17 @@ def kibibytes(installation: Installation, seed: int) -> Incident:
 
 
 def _with_target(network: Network, reserve: str) -> Network:
-    target = {"accuracy": {"for_flows_above": "1%", "error": "2%"}, "budget": {"reserve": reserve}}
+    target = {"accuracy": {"for_flows_above": "0.5%", "error": "0.5%"}, "budget": {"reserve": reserve}}
     network.declare("talkers", {"top": 10, "every": "1m"}, scope=_EDGE, **target)
     return network
 
 
-_SCAN = Surge(6_000, 6e9, None, packet_size=60)
+_SCAN = Surge(20_000, 5e9, None, packet_size=60)
 
 
 def memory_cut(installation: Installation, seed: int) -> Incident:
     """Accuracy falls because an edit takes memory from a sketch."""
-    network = _with_target(_fabric(seed, leaves=10, spines=2), "2MiB")
+    network = _with_target(_fabric(seed, leaves=10, spines=2), "8MiB")
     network.traffic["edge-1"].surges.append(_SCAN)
     incident = _staged(installation, network, 12, 20, ["edge-1"])
     _edit(incident, "talkers", {"budget": {}}, "Free memory on the edge")
@@ -181,9 +181,9 @@ def memory_cut(installation: Installation, seed: int) -> Incident:
 
 def more_flows(installation: Installation, seed: int) -> Incident:
     """Accuracy falls because a scan brings many more flows, just as an edit gives the sketch a little more memory."""
-    network = _with_target(_fabric(seed, leaves=10, spines=2), "48KiB")
+    network = _with_target(_fabric(seed, leaves=10, spines=2), "96KiB")
     incident = _staged(installation, network, 12, 20, ["edge-1"])
-    _edit(incident, "talkers", {"budget": {"reserve": "52KiB"}}, "Round the reserve up")
+    _edit(incident, "talkers", {"budget": {"reserve": "104KiB"}}, "Round the reserve up")
     _surge(incident, _SCAN, seed % 2)
     return incident
 
@@ -203,18 +203,21 @@ def flood(installation: Installation, seed: int) -> Incident:
 
 
 def widened_window(installation: Installation, seed: int) -> Incident:
-    """The same alert fires because its window became four times as long."""
+    """The same alert fires because its window became four or five times as long."""
     network = _with_fan_in(_fabric(seed, leaves=10, spines=2))
-    incident = _staged(installation, network, 12, 21, ["edge-1"])
+    incident = _staged(installation, network, 12, 23, ["edge-1"])
     _edit(
-        incident, "fan-in", {"measure": network.intents["fan-in"]["measure"] | {"every": "4m"}}, "Store fewer windows"
+        incident,
+        "fan-in",
+        {"measure": network.intents["fan-in"]["measure"] | {"every": f"{4 + seed % 2}m"}},
+        "Store fewer windows",
     )
     return incident
 
 
 def no_fault(installation: Installation, seed: int) -> Incident:
     """All the intents and all the noise, and nothing wrong."""
-    network = _with_fan_in(_with_target(_with_check(_with_cpu(seed)), "48KiB"))
+    network = _with_fan_in(_with_target(_with_check(_with_cpu(seed)), "96KiB"))
     incident = _staged(installation, network, 30, 50, ["edge-1"])
     incident.verdict = "cannot tell"
     return incident

@@ -7,13 +7,19 @@ from typing import Any
 import numpy as np
 import yaml
 
-from flowcube.simulation.switch import CONFIG_REVISION, LLDP_LOCAL_PORT, Switch
+from flowcube.simulation.switch import CONFIG_REVISION, IF_NAME, IN_OCTETS, LLDP_LOCAL_PORT, Switch
 from flowcube.simulation.traffic import Traffic
 
 Document = dict[str, Any]
 VERSIONS = {"acme": "4.2.0", "borealis": "4.1.0"}
 """The made-up vendors, and the release that each starts on."""
 
+KIBIBYTE_PROFILE: Document = {
+    "profile": "acme-5",
+    "match": {"vendor": "acme", "os_version": ">=5"},
+    "counters": {"in_bytes": {"oid": IN_OCTETS, "unit": "KiB", "names": IF_NAME}},
+}
+"""The fix for a release that counts KiB."""
 _SITE_PROFILE: Document = {
     "profile": "site",
     "facts": {
@@ -26,8 +32,8 @@ _SITE_PROFILE: Document = {
 class Network:
     """`intents` and `profiles` are plain YAML documents by name, to be edited and applied as an operator would."""
 
-    def __init__(self, seed: int, start: int) -> None:
-        self.seed, self.start = seed, start
+    def __init__(self, seed: int, start: int, prefixes: Document | None = None) -> None:
+        self.seed, self.start, self.prefixes = seed, start, prefixes or {}
         self.random = random.Random(seed)
         self.switches: dict[str, Switch] = {}
         self.traffic: dict[str, Traffic] = {}
@@ -73,9 +79,8 @@ class Network:
             | ({"capture": {"interfaces": ["simulated"]}} if name in self.traffic else {})
             for name, switch in self.switches.items()
         }
-        return as_yaml(
-            {"devices": devices, "links": [[f"{name}:{port}" for name, port in ends] for ends in self.links]}
-        )
+        links = [[f"{name}:{port}" for name, port in ends] for ends in self.links]
+        return as_yaml({"devices": devices, "links": links, "prefixes": self.prefixes})
 
     def definitions(self) -> dict[str, str]:
         """The text of each intent and profile, by its path in the workspace."""

@@ -2,6 +2,7 @@
 
 import heapq
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -16,16 +17,13 @@ from flowcube_dashboards.installation import Installation
 from flowcube_intents.jobs import Job
 from flowcube_intents.workspace import Workspace
 
-_SETTLE = 5
-"""Seconds after its end by which a window is reported."""
-
 
 class Simulation:
     """Time moves in ticks. What is scheduled happens at the start of a tick, and polls come at its end."""
 
-    def __init__(self, installation: Installation, network: Network, tick: int) -> None:
+    def __init__(self, installation: Installation, network: Network, tick: int, status_every: int) -> None:
         self.installation, self.network, self.tick, self.now = installation, network, tick, network.start
-        self._meter = Meter(network.seed, self.now, "simulation", status_every=tick)
+        self._meter = Meter(network.seed, self.now, "simulation", status_every=status_every)
         self._collector = Collector(installation.store, clock=lambda: self.now)
         self._pollers = {name: DevicePoller(name, self._meter, lambda: self.now) for name in network.switches}
         self._polls: dict[str, list[Job]] = {}
@@ -66,16 +64,17 @@ class Simulation:
             for name, switch in self.network.switches.items():
                 switch.now = self.now
                 self._pollers[name].poll(self._polls.get(name, []), switch, self.now)
-            self._collector.publish(self._meter.advance(self.now + _SETTLE))
+            self._collector.publish(self._meter.advance(self.now))
         self._collector.flush()
 
     def _follow_applies(self) -> None:
         """Whoever applied: in the demo, that may be its visitor."""
         state = self.installation.state
-        if (head := state.head()) != self._head:
+        if (head := state.head_at(moment(self.now))) != self._head:
             self._head, deployment = head, state.deployment(head)
             jobs = deployment.jobs(deployment.inventory.devices.keys() & self.network.switches.keys())
             self._meter.set_jobs(jobs, self.now - 0.001)  # Just before the boundary, so that they switch on it.
+            self.tick = math.gcd(self.tick, *(job.every for job in jobs))
             self._polls = defaultdict(list)
             for job in jobs:
                 if job.target == "poll":

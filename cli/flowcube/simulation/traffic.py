@@ -2,7 +2,7 @@
 
 import ipaddress
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -42,7 +42,7 @@ _PASSING = int(ipaddress.IPv4Address("172.16.0.0"))
 
 @dataclass(frozen=True)
 class Surge:
-    """More traffic from `sources` addresses that are new in every step, to one target or, with none, to many."""
+    """More traffic from `sources` addresses that are new in every minute, to one target or, with none, to many."""
 
     sources: int
     bits_per_second: float
@@ -57,7 +57,7 @@ def _address(text: str) -> NDArray[np.uint8]:
 
 
 class Traffic:
-    """`visitors` short flows from new addresses reach the web server in each step, beside `flows` lasting ones."""
+    """`visitors` short flows from new addresses reach the web server each minute, beside `flows` lasting ones."""
 
     def __init__(self, random: np.random.Generator, bits_per_second: float, flows: int, visitors: int) -> None:
         self.surges: list[Surge] = []
@@ -86,7 +86,7 @@ class Traffic:
         rhythm = self._swings * np.cos((start / 3600 - self._peaks) * math.tau / 24)
         levels = np.exp(rhythm + self._drift + self._random.normal(0, 0.05, len(rhythm)))
         visitors = Surge(self._visitors, self._bits_per_second * 0.01, WEB.ipv4, TCP, 0, 400)
-        passing = [visitors, *self.surges]
+        passing = [replace(each, sources=-(-each.sources * seconds // 60)) for each in (visitors, *self.surges)]
         rows = empty_rows(len(levels) + sum(surge.sources for surge in passing))
         rows[: len(levels)] = self._lasting
         rates = [self._shares * levels * self._bits_per_second]
@@ -97,7 +97,7 @@ class Traffic:
             rates.append(sizes / sizes.sum() * surge.bits_per_second * self._random.uniform(0.9, 1.1))
         rows["packets"] = np.ceil(np.concatenate(rates) * seconds / 8 / rows["packet_size"])
         rows["bytes"], rows["time"] = rows["packets"] * rows["packet_size"], start * SECOND
-        return rows
+        return rows.take(self._random.permutation(len(rows)))
 
     def _fill(self, rows: Rows, surge: Surge) -> None:
         def scattered(first: int, span: int) -> NDArray[np.uint8]:
