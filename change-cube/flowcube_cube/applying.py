@@ -8,9 +8,10 @@ from flowcube_intents.deployment import Deployment
 from flowcube_intents.plans import Plan, make_plan
 
 
-def plan(state: AppliedState, deployment: Deployment) -> Plan:
-    head = state.head()
-    return make_plan(state.deployment(head), deployment, head)
+def plan(state: AppliedState, deployment: Deployment, head: int | None = None) -> Plan:
+    """From the changeset `head`, by default the latest."""
+    head = state.head() if head is None else head
+    return make_plan(state.deployment(head), deployment, head, state.retentions())
 
 
 def apply(

@@ -10,7 +10,7 @@ from flowcube_cube import applying
 from flowcube_cube.state import AppliedState, Changeset
 from flowcube_intents.deployment import Deployment
 from flowcube_intents.loading import ProblemsError
-from flowcube_intents.plans import Plan, make_plan
+from flowcube_intents.plans import Plan
 from flowcube_intents.rollout import stage
 from flowcube_intents.undoing import as_plain, undo
 from flowcube_intents.workspace import Workspace, read_workspace
@@ -36,7 +36,7 @@ def propose(state: AppliedState, directory: Path, edits: Edits, only: Sequence[s
     head = state.head()
     before, workspace = state.deployment(head), _edited(read_workspace(directory), edits)
     after = stage(before, workspace.compile(), only) if only else workspace.compile()
-    return Proposal(before, after, make_plan(before, after, head), workspace.files, edits)
+    return Proposal(before, after, applying.plan(state, after, head), workspace.files, edits)
 
 
 def propose_revert(state: AppliedState, directory: Path, changeset: int) -> Proposal:
@@ -49,7 +49,7 @@ def propose_revert(state: AppliedState, directory: Path, changeset: int) -> Prop
         for file in sorted({*old, *new})
         if old.get(file) != new.get(file) == workspace.files.get(file)
     }
-    plan, workspace = make_plan(before, after, head), _edited(workspace, edits)
+    plan, workspace = applying.plan(state, after, head), _edited(workspace, edits)
     notes = [f"{file} will be {'restored' if text is not None else 'set aside'}" for file, text in edits.items()]
     if not _declares(workspace, after):
         notes.append("the files have other edits, and will differ from what is applied; see `flowcube plan` afterwards")

@@ -25,6 +25,7 @@ CREATE TABLE IF NOT EXISTS artefacts (hash TEXT PRIMARY KEY, content BLOB NOT NU
 CREATE TABLE IF NOT EXISTS changesets (
     id INTEGER PRIMARY KEY, time REAL NOT NULL, manifest TEXT NOT NULL, record BLOB NOT NULL
 );
+CREATE TABLE IF NOT EXISTS retentions (intent TEXT PRIMARY KEY, keep INTEGER NOT NULL);
 CREATE TABLE IF NOT EXISTS outbox (changeset INTEGER PRIMARY KEY REFERENCES changesets);
 """
 Artefact = TypeVar("Artefact", bound=Model)
@@ -96,6 +97,10 @@ class AppliedState:
     def changeset(self, changeset: int) -> Changeset:
         return Changeset.model_validate_json(zlib.decompress(self._column("record", changeset)))
 
+    def retentions(self) -> dict[str, int]:
+        """The last `keep` of every intent that was ever applied."""
+        return dict(self._rows("SELECT intent, keep FROM retentions"))
+
     def outbox(self) -> list[Changeset]:
         """The changesets that the cube has yet to acknowledge, oldest first."""
         return [self.changeset(number) for (number,) in self._rows("SELECT changeset FROM outbox ORDER BY changeset")]
@@ -118,6 +123,8 @@ class AppliedState:
                     connection.execute("INSERT INTO artefacts VALUES (?, ?)", [artefact.hash, _packed(artefact)])
             row = changeset.id, changeset.time.timestamp(), json.dumps(manifest), _packed(changeset)
             connection.execute("INSERT INTO changesets VALUES (?, ?, ?, ?)", row)
+            keeps = [(name, compiled.intent.keep) for name, compiled in deployment.intents.items()]
+            connection.executemany("REPLACE INTO retentions VALUES (?, ?)", keeps)
             connection.execute("INSERT INTO outbox VALUES (?)", [changeset.id])
             connection.execute("COMMIT")
         self._latest = changeset.id, deployment

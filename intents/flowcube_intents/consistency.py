@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from flowcube_intents.deployment import Definitions, Deployment
-from flowcube_intents.expressions import Expression, Number, Series, format_expression, parse_expression
+from flowcube_intents.derivation import check_derived
 from flowcube_intents.language import Intent
+from flowcube_intents.loading import MAX_PROBLEMS_SHOWN
 from flowcube_intents.model import suggestion
 from flowcube_intents.quantities import approximate_size, format_duration, format_size
 from flowcube_intents.rules import AlertRule
@@ -15,7 +16,6 @@ from flowcube_sketches.errors import InputError
 
 Location = tuple[str | int, ...]
 _WITH_TOTALS = ("top", "total", "counter")
-_IN_EXPRESSIONS = (*_WITH_TOTALS, "cardinality", "entropy")
 _WITHOUT_ALERTS = ("distribution", "any_flow", "derive")
 _UNUSED = {"counter": ("filter", "header"), "derive": ("filter", "header", "scope", "disjoint", "checks")}
 
@@ -28,6 +28,11 @@ class Complaint(NamedTuple):
     message: str
     missing: str | None = None
     """The name that was not found, if that is the complaint."""
+
+    @property
+    def of_fleet(self) -> bool:
+        """Whether it can be an echo of an inventory that could not be read."""
+        return not self.intent or self.location[0] in ("scope", "filter")
 
     def __str__(self) -> str:
         return f"{self.intent or 'inventory'}: {'.'.join(map(str, self.location))}: {self.message}"
@@ -59,8 +64,9 @@ def _in_inventory(definitions: Definitions) -> Iterator[Complaint]:
             if (other := exporters.setdefault(address, name)) != name:
                 message = f"{other} exports from {address} too; give each device its own address"
                 yield Complaint(None, ("devices", name, "export", "address"), message)
-    for name in {end.partition(":")[0] for link in definitions.inventory.links for end in link} - devices.keys():
-        yield _not_found(None, ("links",), "device", name, devices)
+    ends = {end.partition(":")[0]: end for link in definitions.inventory.links for end in link}
+    for name in sorted(ends.keys() - devices.keys())[:MAX_PROBLEMS_SHOWN]:
+        yield _not_found(None, ("links", ends[name]), "device", name, devices)
 
 
 def _within(intent: Intent) -> Iterator[tuple[Location, str]]:
@@ -100,7 +106,7 @@ def _in_references(intent: Intent, intents: Mapping[str, Intent]) -> Iterator[Co
             yield Complaint(name, location, fault)
     if intent.measure.derive:
         try:
-            _dimension(parse_expression(intent.measure.derive), intent, intents)
+            check_derived(intent, intents)
         except KeyError as error:
             complaint = _not_found(name, ("measure", "derive"), "intent", error.args[0], intents)
             minus = error.args[0].partition("-")[0] in intents
@@ -119,31 +125,6 @@ def _check_fault(intent: Intent, other: Intent) -> str | None:
     if UNITS[ours].base != UNITS[theirs].base:
         return f"this intent measures {ours} and {other.intent} measures {theirs}; check against one in {ours}"
     return None
-
-
-def _dimension(expression: Expression, derived: Intent, intents: Mapping[str, Intent]) -> dict[str, int] | None:
-    """The powers of base units in a result; None for a number, which goes with anything."""
-    if isinstance(expression, Number):
-        return None
-    if isinstance(expression, Series):
-        measure = intents[expression.intent].measure
-        if measure.kind not in _IN_EXPRESSIONS:
-            raise InputError(
-                f"{expression.intent} is a `{measure.kind}` measure, without one value a window; "
-                f"use {', '.join(_IN_EXPRESSIONS)} intents"
-            )
-        if derived.measure.every % measure.every:
-            window = format_duration(measure.every)
-            raise InputError(f"{expression.intent} has windows of {window}; set `every` to that, or to a multiple")
-        return {UNITS[measure.value_unit].base: 1}
-    first, *rest = (_dimension(argument, derived, intents) for argument in expression.arguments)
-    if expression.function in ("*", "/", "rate"):
-        powers = Counter(first)
-        (powers.update if expression.function == "*" else powers.subtract)(rest[0] if rest else {"seconds": 1})
-        return {base: power for base, power in powers.items() if power} or None
-    if first and rest and rest[0] and first != rest[0]:
-        raise InputError(f"{format_expression(expression)} mixes different units; combine intents of one unit")
-    return first or (rest[0] if rest else None)
 
 
 def overfull_switches(deployment: Deployment) -> Iterator[Complaint]:

@@ -105,6 +105,8 @@ def format_expression(expression: Expression, outer: int = 0) -> str:
         return expression.intent
     if expression.function in _ARGUMENTS:
         return f"{expression.function}({', '.join(map(format_expression, expression.arguments))})"
+    if expression.function == "-" and expression.arguments[0] == Number(value=0):
+        return f"- {format_expression(expression.arguments[1], 3)}"
     rank = 1 if expression.function in "+-" else 2
     left, right = expression.arguments
     text = f"{format_expression(left, rank)} {expression.function} {format_expression(right, rank + 1)}"

@@ -78,6 +78,6 @@ def intent_class(field: str, before: str | None, after: str | None, comparable: 
 def profile_class(field: str, before: str | None, after: str | None) -> ChangeClass:
     """For a field of a profile, or of its copy in a collection model."""
     last = field.rpartition(".")[2]
-    if before and after and "counters." in field and last in ("unit", "kind", "combine"):
+    if before and after and "counters." in field and last in ("unit", "kind"):
         return "convertible" if last == "unit" else "breaking"
     return "additive" if before is None else "operational"

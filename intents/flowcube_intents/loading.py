@@ -55,19 +55,30 @@ class Place:
     line: int = 1
     data: object = None
 
-    def problem(self, location: Location, message: str) -> Problem:
-        """A problem on the line of the deepest part of `location` that is in the file."""
-        line, data, path = self.line, self.data, []
+    def find(self, location: Location) -> tuple[int, int, str]:
+        """How many steps of `location` are in the file, the line of the last one, and its dotted name.
+
+        A step into a list is a position, or a value that the item holds, such as its name.
+        """
+        steps, line, data, path = 0, self.line, self.data, []
         for step in location:
             if isinstance(data, yaml_reader.Mapping) and isinstance(step, str) and step in data:
-                line, data = data.lines[step], data[step]
+                steps, line, data = steps + 1, data.lines[step], data[step]
                 path.append(step[:140])
-            elif isinstance(data, yaml_reader.Sequence) and isinstance(step, int) and step < len(data):
-                line, data = data.lines[step], data[step]
-            elif isinstance(data, yaml_reader.Sequence):  # an item of a list, by its name
-                named = [i for i, item in enumerate(data) if isinstance(item, dict) and step in item.values()]
-                line, data = (data.lines[named[0]], data[named[0]]) if named else (line, data)
-        return Problem(self.file, line, f"{'.'.join(path)}: {message}" if path else message)
+            elif isinstance(data, yaml_reader.Sequence) and (index := _position(data, step)) is not None:
+                steps, line, data = steps + 1, data.lines[index], data[index]
+        return steps, line, ".".join(path)
+
+    def problem(self, location: Location, message: str) -> Problem:
+        _, line, path = self.find(location)
+        return Problem(self.file, line, f"{path}: {message}" if path else message)
+
+
+def _position(items: list[object], step: str | int) -> int | None:
+    if isinstance(step, int):
+        return step if step < len(items) else None
+    parts = (item.values() if isinstance(item, dict) else item if isinstance(item, list) else () for item in items)
+    return next((index for index, values in enumerate(parts) if step in values), None)
 
 
 @dataclass(frozen=True)

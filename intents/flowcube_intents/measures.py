@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from flowcube_intents.data_model import MeasureKind, Weight
-from flowcube_intents.expressions import format_expression, parse_expression
+from flowcube_intents.expressions import format_expression, intents_in, parse_expression
 from flowcube_intents.fields import flatten
 from flowcube_intents.keys import FIVE_TUPLE, Key, parse_key
 from flowcube_intents.model import Many, Model, Name
@@ -56,6 +56,13 @@ def _canonical_flows(flows: tuple[dict[str, str], ...]) -> tuple[dict[str, str],
     return tuple(map(dict, sorted({tuple(flow.items()) for flow in flows})))
 
 
+def _canonical_formula(text: str) -> str:
+    expression = parse_expression(text)
+    if not any(intents_in(expression)):
+        raise InputError("the expression reads no intent; name at least one")
+    return format_expression(expression)
+
+
 _Rows = Annotated[int, Field(ge=1, le=MAX_ROWS)]
 _Fields = Annotated[Key, Field(min_length=1)]
 _Weight = Annotated[Weight, BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)]
@@ -64,7 +71,7 @@ _Flows = Annotated[
     Field(min_length=1, max_length=MAX_ROWS),
     AfterValidator(_canonical_flows),
 ]
-_Formula = Annotated[str, AfterValidator(lambda text: format_expression(parse_expression(text)))]
+_Formula = Annotated[str, AfterValidator(_canonical_formula)]
 
 
 class Measure(Model):

@@ -8,9 +8,12 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, GetJsonSchemaHandler
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, GetJsonSchemaHandler, model_validator
+from pydantic.fields import FieldInfo
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
+
+from flowcube_intents.yaml_reader import Mapping
 
 Item = TypeVar("Item")
 
@@ -28,11 +31,24 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     return f"choose from {', '.join(choices[:16])}{', ...' * (len(choices) > 16)}" if choices else "there is none"
 
 
+def _is_section(field: FieldInfo) -> bool:
+    return field.default_factory is not None or field.default == () or isinstance(field.default, BaseModel)
+
+
 class Model(BaseModel):
     """Use `replace` rather than `model_copy`, which would carry a cached hash over to the changed copy."""
 
     # Validators are built on first use, so that a command pays only for the models that it touches.
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_empty_sections(cls, data: object) -> object:
+        """In a file, a heading whose lines are all commented out is as good as absent."""
+        if type(data) is Mapping and None in data.values():
+            sections = {field.alias or name for name, field in cls.model_fields.items() if _is_section(field)}
+            return {key: value for key, value in data.items() if value is not None or key not in sections}
+        return data
 
     @cached_property
     def plain(self) -> dict[str, Any]:

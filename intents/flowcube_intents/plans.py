@@ -1,6 +1,6 @@
 """A plan: what moving from one deployment to another would change, and whom and what that affects."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from pydantic import ConfigDict
 
@@ -65,7 +65,8 @@ class Plan(Model):
     """Of where it starts and ends. An apply that is given this refuses to do anything else."""
 
 
-def make_plan(before: Deployment, after: Deployment, base: int = 0) -> Plan:
+def make_plan(before: Deployment, after: Deployment, base: int = 0, kept: Mapping[str, int] | None = None) -> Plan:
+    """`kept` has the last retention of intents that were removed, whose history is still stored."""
     changes = changes_between(before, after)
     gravest = max((change.change_class for change in changes), key=CLASSES.index, default=None)
     count = f"{len(changes):,} change{'s' * (len(changes) != 1)}"
@@ -76,7 +77,7 @@ def make_plan(before: Deployment, after: Deployment, base: int = 0) -> Plan:
         affected=tuple(_impacts(before, after, changes)),
         cost_before=cost_of(before),
         cost_after=cost_of(after),
-        deletions=tuple(_deletions(before, after)),
+        deletions=tuple(_deletions(before, after, kept or {})),
         uncovered={name: each.uncovered for name, each in after.intents.items() if each.uncovered},
         warnings=tuple(_warnings(after)),
         base=base,
@@ -108,9 +109,10 @@ def _impacts(before: Deployment, after: Deployment, changes: tuple[PlannedChange
             )
 
 
-def _deletions(before: Deployment, after: Deployment) -> Iterator[str]:
+def _deletions(before: Deployment, after: Deployment, kept: Mapping[str, int]) -> Iterator[str]:
     for name, new in after.intents.items():
-        if (old := before.intents.get(name)) and new.model and new.intent.keep < (longest := _longest_keep(old)):
+        longest = _longest_keep(before.intents[name]) if name in before.intents else kept.get(name, 0)
+        if new.intent.keep < longest and (new.model or name not in before.intents or before.intents[name].model):
             yield (
                 f"{name}: reports older than {format_duration(new.intent.keep)} will be deleted; "
                 f"they were kept for {format_duration(longest)}"

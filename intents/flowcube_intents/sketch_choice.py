@@ -10,6 +10,8 @@ from flowcube_intents.quantities import format_share, format_size
 from flowcube_sketches import sizing
 from flowcube_sketches.errors import InputError
 
+_MARGIN = 4
+"""As far as the budget allows, an Elastic Sketch gets this many times what typical traffic needs."""
 _UNTARGETED_MEMORY = 2**20
 _UNTARGETED_ERRORS = (0.05, 0.1, 0.2)
 """For distinct counts without a target: the first of these that the budget allows."""
@@ -36,6 +38,8 @@ def choose_sketch(demand: Demand) -> Sketch:
         raise InputError(_refusal(demand, sketch.memory, limit))
     if demand.reserve > limit:
         raise InputError(f"a sketch can take at most {format_size(limit)}; reserve no more than that")
+    if demand.accuracy and sketch.kind in ("elastic", "cold_elastic"):
+        sketch = sketch.replace(memory=min(limit, _MARGIN * sketch.memory))
     if demand.reserve <= sketch.memory:
         return sketch
     if sketch.kind == "cardinality":

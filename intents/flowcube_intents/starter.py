@@ -3,6 +3,9 @@
 import json
 from pathlib import Path
 
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import core_schema
+
 from flowcube_intents.inventory import Inventory
 from flowcube_intents.language import Intent
 from flowcube_intents.profiles import Profile
@@ -12,10 +15,20 @@ _STARTERS = Path(__file__).with_name("starters")
 SCHEMAS = {"intent": Intent, "inventory": Inventory, "profile": Profile}
 
 
+class _AsEditorsReadYaml(GenerateJsonSchema):
+    def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
+        """An editor takes an unquoted 4.10 or 443 for a number."""
+        return super().str_schema(schema) | {"type": ["string", "number"]}
+
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
+        """Without the default: durations and shares are numbers inside, which is not how they are written."""
+        return self.generate_inner(schema["schema"])
+
+
 def json_schema(kind: str) -> str:
     """For editors. `kind` is one of `SCHEMAS`."""
-    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **SCHEMAS[kind].model_json_schema()}
-    return json.dumps(schema, indent=2) + "\n"
+    schema = SCHEMAS[kind].model_json_schema(schema_generator=_AsEditorsReadYaml)
+    return json.dumps({"$schema": _AsEditorsReadYaml.schema_dialect, **schema}, indent=2) + "\n"
 
 
 def create_workspace(directory: Path, preset: str | None = None) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, ValidationInfo
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from flowcube_intents.conditions import Condition
 from flowcube_intents.model import Many, Model, suggestion
@@ -54,6 +54,14 @@ class FieldValues(Model):
     src_as: Values = None
     dst_as: Values = None
     src_country: Values = None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _is_not_empty(cls, value: object, info: ValidationInfo) -> object:
+        """A field left empty would match all traffic, which is not what someone who typed it meant."""
+        if value is None and info.mode == "python" and info.field_name != "excluded":
+            raise InputError("the value is empty; give one, or remove the line")
+        return value
 
     def given(self) -> dict[str, tuple[str, ...]]:
         return {name: values for name in FieldValues.model_fields if (values := getattr(self, name))}

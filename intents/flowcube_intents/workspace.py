@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from flowcube_intents.compiler import CompileError, compile_definitions
 from flowcube_intents.consistency import Complaint
@@ -29,11 +29,12 @@ class Workspace:
     def compile(self) -> Deployment:
         """Raises `ProblemsError` with all that is wrong in any file."""
         problems = list(self.unreadable)
-        inventory = self._inventory(problems)
+        inventories = self._inventories(problems)
+        readable = len(problems) == len(self.unreadable)
         profiles = self._named(Profile, "profile", problems)
         intents = self._named(Intent, "intent", problems)
         definitions = Definitions(
-            inventory.content if inventory else Inventory(),
+            _joined(inventories, problems),
             {name: document.content for name, document in intents.items()},
             built_in_profiles() | {name: document.content for name, document in profiles.items()},
         )
@@ -43,8 +44,9 @@ class Workspace:
             broken = "\n".join(self.files.get(file, "") for file in {problem.file for problem in problems})
             for complaint in error.complaints:
                 # What a broken file defines is not missing.
-                if inventory and not (complaint.missing and complaint.missing in broken):
-                    problems.append(_placed(complaint, intents[complaint.intent] if complaint.intent else inventory))
+                if not (complaint.missing and complaint.missing in broken) and (readable or not complaint.of_fleet):
+                    places = [intents[complaint.intent].place] if complaint.intent else [i.place for i in inventories]
+                    problems.append(_placed(complaint, places))
         if problems:
             raise ProblemsError(problems)
         return deployment
@@ -57,15 +59,11 @@ class Workspace:
                 return file
         return None
 
-    def _inventory(self, problems: list[Problem]) -> Document[Inventory] | None:
-        known = len(problems)
+    def _inventories(self, problems: list[Problem]) -> list[Document[Inventory]]:
         files = [file for file in self.files if "/" not in file]
         if not files:
-            problems.append(Problem("inventory.yaml", 1, "the file is missing; `flowcube init` writes one"))
-        documents = [each for file in files for each in parse_all(Inventory, self.files[file], file, problems)]
-        if len(problems) > known:
-            return None
-        return _joined(documents, problems) if documents else Document(Inventory(), Place(files[0]))
+            problems.append(Problem("inventory.yaml", 1, "the file is missing; write one with `devices: {local: {}}`"))
+        return [each for file in files for each in parse_all(Inventory, self.files[file], file, problems)]
 
     def _named(self, model: type[Named], key: str, problems: list[Problem]) -> dict[str, Document[Named]]:
         found: dict[str, Document[Named]] = {}
@@ -78,24 +76,23 @@ class Workspace:
         return found
 
 
-def _joined(documents: list[Document[Inventory]], problems: list[Problem]) -> Document[Inventory]:
-    """One inventory from several documents. Later complaints point into the first."""
-    whole, *others = documents
-    inventory = whole.content
-    for other in others:
-        for section in ("devices", "prefixes"):
-            for name in getattr(inventory, section).keys() & getattr(other.content, section).keys():
-                problems.append(other.place.problem([section, name], "it is already defined above; keep one"))
-        inventory = Inventory(
-            devices=inventory.devices | other.content.devices,
-            links=inventory.links + other.content.links,
-            prefixes=inventory.prefixes | other.content.prefixes,
-        )
-    return Document(inventory, whole.place)
+def _joined(documents: list[Document[Inventory]], problems: list[Problem]) -> Inventory:
+    """One inventory from any number of documents."""
+    if len(documents) == 1:
+        return documents[0].content
+    sections: dict[str, dict[str, Any]] = {"devices": {}, "prefixes": {}}
+    for document in documents:
+        for section, entries in sections.items():
+            for name, entry in getattr(document.content, section).items():
+                if entries.setdefault(name, entry) is not entry:
+                    problems.append(document.place.problem([section, name], "it is already defined above; keep one"))
+    return Inventory.model_validate(sections | {"links": [link for each in documents for link in each.content.links]})
 
 
-def _placed(complaint: Complaint, document: Document[Intent] | Document[Inventory]) -> Problem:
-    return document.place.problem(complaint.location, complaint.message)
+def _placed(complaint: Complaint, places: list[Place]) -> Problem:
+    """In the document that has most of the complaint's location."""
+    place = max(places, key=lambda place: place.find(complaint.location)[0])
+    return place.problem(complaint.location, complaint.message)
 
 
 @cache

@@ -6,6 +6,7 @@ import typer
 
 from flowcube.output import Format, FormatOption, say
 from flowcube.output import show as print_result
+from flowcube.times import TIME_HELP, parse_time
 
 app = typer.Typer()
 
@@ -14,7 +15,7 @@ app = typer.Typer()
 def show(
     context: typer.Context,
     intent: Annotated[str | None, typer.Argument(metavar="[INTENT]", help="Default: list them all.")] = None,
-    at: Annotated[str | None, typer.Option(metavar="TIME", help="As it was then.")] = None,
+    at: Annotated[str | None, typer.Option(metavar="TIME", help=TIME_HELP)] = None,
     changeset: Annotated[int | None, typer.Option(min=0, max=2**31 - 1, help="As that changeset left it.")] = None,
     layers: Annotated[bool, typer.Option("--layers", help="Also the data model, collection models and jobs.")] = False,
     inventory: Annotated[bool, typer.Option("--inventory", help="The inventory instead.")] = False,
@@ -22,14 +23,11 @@ def show(
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Show the applied definitions, now or at any past time."""
-    from datetime import UTC, datetime
-
     from flowcube.gateway import call
-    from flowcube.times import parse_time
     from flowcube_dashboards.operations import intents
     from flowcube_intents.fleet import name_some
 
-    when = {"at": parse_time(at, datetime.now(UTC)) if at else None, "changeset": changeset}
+    when = {"at": parse_time(at), "changeset": changeset}
     if inventory or profile:
         request = intents.DefinitionRequest.model_validate(when | {"profile": profile})
         found = call(context.obj, intents.definition, request)

@@ -1,0 +1,1 @@
+# A workspace with one intent of each kind. Copy the folder, and run `flowcube plan` in it.

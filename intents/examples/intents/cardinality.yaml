@@ -1,0 +1,3 @@
+intent: active-sources
+measure: {cardinality: src_ip, every: 10s}
+accuracy: {error: 2%}
