@@ -1,5 +1,6 @@
 """What `serve` runs: the HTTP server and the roles beside it."""
 
+import socket
 import sys
 from collections.abc import Callable, Mapping
 
@@ -13,7 +14,7 @@ from flowcube_dashboards.tokens import token
 def standing_roles(installation: Installation, *, collector: bool = True, agent: bool = True) -> dict[str, Role]:
     """The roles of a server. The store opens here, so that a fault in its settings ends the command."""
     store, kafka = installation.store, installation.settings.kafka
-    roles: dict[str, Role] = {"upkeep": lambda stop: Upkeep(store).run(stop)}
+    roles: dict[str, Role] = {"upkeep": lambda stop: Upkeep(store).run(stop), "watcher": installation.watcher.run}
     if collector and kafka:
         from flowcube_collector.consumer import GroupMember
 
@@ -27,14 +28,13 @@ def standing_roles(installation: Installation, *, collector: bool = True, agent:
 
 def run_service(
     installation: Installation,
+    listener: socket.socket,
     roles: Mapping[str, Role],
-    host: str | None,
-    port: int | None,
     on_ready: Callable[[str], object] | None = None,
 ) -> None:
     """Serve until a signal arrives. `on_ready` gets the address that signs an admin in."""
     stop = until_signalled()
-    with serving(installation, host, port) as url:
+    with serving(installation, listener) as url:
         sign_in = f"{url}/#token={token(installation, 'admin')}"
         # A log file is no place for the token.
         print(f"flowcube is at {sign_in if sys.stderr.isatty() else url}", file=sys.stderr, flush=True)

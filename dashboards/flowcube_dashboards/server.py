@@ -17,32 +17,39 @@ from flowcube_sketches.errors import ConflictError, InputError
 
 
 @contextmanager
-def serving(installation: Installation, host: str | None = None, port: int | None = None) -> Iterator[str]:
-    """Answer requests until the block ends, and give the address at which this machine reaches the server."""
+def listen(installation: Installation, host: str | None = None, port: int | None = None) -> Iterator[socket.socket]:
+    """Take the workspace and the port. It comes before any slow work, so that a clash is told at once."""
     settings = installation.settings.server
-    with _listen(host or settings.host, settings.port if port is None else port) as listener:
-        address = ipaddress.ip_address(listener.getsockname()[0])
-        near = ("127.0.0.1" if address.version == 4 else "::1") if address.is_unspecified else str(address)
-        authority = f"[{near}]" if address.version == 6 else near
-        url = f"{'https' if settings.tls else 'http'}://{authority}:{listener.getsockname()[1]}"
-        server = uvicorn.Server(_configure(installation, loopback_only=address.is_loopback))
-        thread = threading.Thread(target=server.run, args=([listener],), name="http")
-        thread.start()
+    host, port = host or settings.host, settings.port if port is None else port
+    with presence.claim(installation.private):
         try:
-            with presence.announce(installation.private, url):
-                yield url
-        finally:
-            server.should_exit = True
-            thread.join()
+            listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        except OSError as error:
+            raise ConflictError(f"cannot listen on {host} port {port}: {error.strerror}; try another --port") from None
+        with listener:
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            yield listener
 
 
-def _listen(host: str, port: int) -> socket.socket:
+@contextmanager
+def serving(installation: Installation, listener: socket.socket) -> Iterator[str]:
+    """Answer requests until the block ends, and give the address at which this machine reaches the server."""
+    host, port, *_ = listener.getsockname()
+    address = ipaddress.ip_address(host)
+    if address.version == 6:
+        host = "[::1]" if address.is_unspecified else f"[{host}]"
+    elif address.is_unspecified:
+        host = "127.0.0.1"
+    url = f"{'https' if installation.settings.server.tls else 'http'}://{host}:{port}"
+    server = uvicorn.Server(_configure(installation, loopback_only=address.is_loopback))
+    thread = threading.Thread(target=server.run, args=([listener],), name="http")
+    thread.start()
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise ConflictError(f"cannot listen on {host} port {port}: {error.strerror}; try another --port") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
+        with presence.announce(installation.private, url):
+            yield url
+    finally:
+        server.should_exit = True
+        thread.join()
 
 
 def _configure(installation: Installation, *, loopback_only: bool) -> uvicorn.Config:

@@ -22,11 +22,11 @@ def serve(
 ) -> None:
     """Serve the API and the dashboard, watch for alerts, and run the collector and this machine's jobs."""
     from flowcube.service import run_service, standing_roles
-    from flowcube_dashboards import presence
     from flowcube_dashboards.installation import Installation
+    from flowcube_dashboards.server import listen
 
-    with Installation(context.obj) as installation, presence.claim(installation.private):
-        run_service(installation, standing_roles(installation, collector=collector, agent=agent), host, port)
+    with Installation(context.obj) as installation, listen(installation, host, port) as listener:
+        run_service(installation, listener, standing_roles(installation, collector=collector, agent=agent))
 
 
 @app.command()

@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+WEB := dashboards/web
+APP := dashboards/flowcube_dashboards/static/index.html
+
+.PHONY: setup demo test lint bench
+
+setup: .venv/has-flowcube $(APP)
+
+demo: setup
+	$(BIN)/flowcube demo $(ARGS)
+
+test: lint
+	scripts/need default-jre-headless:java maven:mvn chromium:chromium iproute2:ip nftables:nft ethtool:ethtool \
+		tcpreplay:tcpreplay softflowd:softflowd snmpd:snmpd pmacct:pmacctd netbase:/etc/services openssl:openssl
+	$(BIN)/pytest $(ARGS)
+
+lint: setup .venv/has-test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python -m flowcube_dashboards.app > $(WEB)/openapi.json
+	cd $(WEB) && npm run --silent types && npm run --silent check
+
+bench: setup .venv/has-test .venv/has-bench
+	scripts/need time:/usr/bin/time nfdump:nfdump pmacct:pmacctd softflowd:softflowd tcpreplay:tcpreplay
+	$(BIN)/python -m benchmarks --write $(ONLY)
+
+$(BIN)/pip:
+	$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "flowcube needs Python 3.11 or later")'
+	$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/need python3-venv:ensurepip
+	$(PYTHON) -m venv .venv
+
+.venv/has-flowcube: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/has-%: .venv/has-flowcube
+	$(INSTALL) --editable '.[$*]'
+	touch $@
+
+$(WEB)/node_modules/.package-lock.json: $(WEB)/package-lock.json
+	cd $(WEB) && npm ci --silent
+
+$(APP): $(WEB)/node_modules/.package-lock.json $(WEB)/index.html $(shell find $(WEB)/src -type f ! -name schema.d.ts)
+	cd $(WEB) && npm run --silent build

@@ -1,0 +1,32 @@
+"""Commands that need no kernel, store or server do not load one."""
+
+import os
+
+import pytest
+
+from tests.support.command import flowcube
+
+
+def imported(*arguments):
+    report = flowcube(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    return {line.rpartition("|")[2].strip() for line in report.splitlines()}
+
+
+def test_help_loads_nothing_heavy():
+    modules = imported("--help")
+    assert "typer" in modules
+    assert not modules & {"numpy", "numba", "pydantic", "fastapi", "chdb", "httpx"}
+
+
+@pytest.mark.parametrize(
+    ("command", "unwanted"), [("plan", {"numba", "chdb", "fastapi"}), ("changes", {"numba", "fastapi"})]
+)
+def test_a_command_loads_only_what_it_uses(tmp_path, command, unwanted):
+    flowcube("init", tmp_path)
+    modules = imported("-C", tmp_path, command)
+    assert "pydantic" in modules
+    assert not modules & unwanted
+
+
+def test_a_folder_that_is_no_workspace_is_told_how_to_become_one(tmp_path):
+    assert "flowcube init" in flowcube("-C", tmp_path, "plan", expect=1).stderr
