@@ -1,49 +1,17 @@
 """The state of what is stored: each intent's extent and accuracy, each device's status, and what was set aside."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from itertools import groupby
 
 from flowcube_collector import cover, stored, wire
 from flowcube_collector.extents import Extent, extents
 from flowcube_collector.query.frame import meanings
-from flowcube_collector.query.models import Described, Meaning, moment
+from flowcube_collector.query.models import DeadLetter, Reached, StoredIntent, moment
 from flowcube_collector.report import END_OF_TIME, STATUS_INTENT, Report
 from flowcube_collector.rows import MAX_ERROR
 from flowcube_collector.store import Store
 
 RECENT_WINDOWS = 3
-
-
-class Reached(Described):
-    """How the worst device did in its latest window. Errors are fractions."""
-
-    device: str
-    time: datetime
-    target: float
-    reached: float
-    met: bool
-    memory: int
-    memory_needed: int
-    """The bytes that would meet the target, if it was missed."""
-    devices_missing_target: int
-
-
-class StoredIntent(Described):
-    intent: str
-    start: datetime
-    end: datetime
-    devices: list[str]
-    meanings: list[Meaning]
-    """The current one comes first."""
-    accuracy: Reached | None
-
-
-class DeadLetter(Described):
-    origin: str
-    time: datetime
-    reason: str
-    size: int
 
 
 def stored_intents(store: Store) -> list[StoredIntent]:

@@ -22,6 +22,11 @@ PER_DEVICE_KINDS = ("counters", "status")
 
 BUILT = Counter("flowcube_collector_rollups", "Buckets rolled up")
 
+# A large bucket may take long and spill to disk, but leaves the other cores to queries and inserts.
+_BACKGROUND = (
+    "max_execution_time = 0, max_threads = 1, "
+    "max_bytes_before_external_group_by = '256M', max_bytes_before_external_sort = '256M'"
+)
 _GROUP = "bucket, owner, meaning"
 _HEAD = {**AGGREGATES, "stored_at": "min(stored_at)", "jobs": "arraySort(groupUniqArrayArray(jobs))"}
 _PLACE = ("window", "device", "meaning")
@@ -132,7 +137,7 @@ class _Build:
                 )
                 GROUP BY {_GROUP}
             ) AS listed USING ({_GROUP})
-            SETTINGS max_execution_time = 0
+            SETTINGS {_BACKGROUND}
             """,
             {"intent": self.intent, "meanings": meanings},
         )

@@ -1,4 +1,4 @@
-"""The question that `flowcube query` and the dashboard ask, and its answer."""
+"""The question that `flowcube query` and the dashboard ask, its answer, and what they learn of the store."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Literal
@@ -187,3 +187,34 @@ class Answer(Described):
     timeline: Timeline | None = None
     other: Series | None = None
     """What `value` has beyond the flows that have a series."""
+
+
+class Reached(Described):
+    """How the worst device did in its latest window. Errors are fractions."""
+
+    device: str
+    time: datetime
+    target: float
+    reached: float
+    met: bool
+    memory: int
+    memory_needed: int
+    """The bytes that would meet the target, if it was missed."""
+    devices_missing_target: int
+
+
+class StoredIntent(Described):
+    intent: str
+    start: datetime
+    end: datetime
+    devices: list[str]
+    meanings: list[Meaning]
+    """The current one comes first."""
+    accuracy: Reached | None
+
+
+class DeadLetter(Described):
+    origin: str
+    time: datetime
+    reason: str
+    size: int

@@ -5,14 +5,7 @@ from typing import Annotated
 
 from pydantic import AwareDatetime, Field
 
-from flowcube_agent.enrichment.databases import open_databases
-from flowcube_agent.enrichment.names import Names
-from flowcube_collector import catalog
-from flowcube_collector.extents import extents
-from flowcube_collector.query.ask import ask
-from flowcube_collector.query.completion import complete
-from flowcube_collector.query.derived import derive
-from flowcube_collector.query.models import Answer, Described, Question, Text
+from flowcube_collector.query.models import Answer, DeadLetter, Described, Question, StoredIntent, Text
 from flowcube_dashboards.installation import Installation
 from flowcube_dashboards.operation import operation
 
@@ -38,7 +31,7 @@ class StoredRequest(Described):
 
 
 class StoredIntents(Described):
-    intents: list[catalog.StoredIntent]
+    intents: list[StoredIntent]
 
 
 class DeadLettersRequest(Described):
@@ -47,12 +40,18 @@ class DeadLettersRequest(Described):
 
 class DeadLetters(Described):
     total: int
-    latest: list[catalog.DeadLetter]
+    latest: list[DeadLetter]
 
 
 @operation("GET", "/api/traffic")
 def traffic(installation: Installation, request: Question) -> Answer:
     """An intent's results over a range, with their bounds, and on request their series."""
+    from flowcube_agent.enrichment.databases import open_databases
+    from flowcube_agent.enrichment.names import Names
+    from flowcube_collector.extents import extents
+    from flowcube_collector.query.ask import ask
+    from flowcube_collector.query.derived import derive
+
     deployment = installation.state.current()
     applied = deployment.intents.get(request.intent)
     if applied and applied.expression:
@@ -73,6 +72,8 @@ def traffic(installation: Installation, request: Question) -> Answer:
 @operation("GET", "/api/traffic/values")
 def traffic_values(installation: Installation, request: Typing) -> Completions:
     """The largest values of a key field, or the devices, that contain the typed text."""
+    from flowcube_collector.query.completion import complete
+
     question = Question(**request.model_dump(exclude={"field", "typed"}))
     return Completions(values=complete(installation.store, question, request.field, request.typed, time.time()))
 
@@ -80,11 +81,15 @@ def traffic_values(installation: Installation, request: Typing) -> Completions:
 @operation("GET", "/api/traffic/stored")
 def stored_intents(installation: Installation, request: StoredRequest) -> StoredIntents:
     """Every intent that has reports: its extent, meanings, devices and latest accuracy."""
+    from flowcube_collector import catalog
+
     return StoredIntents(intents=catalog.stored_intents(installation.store))
 
 
 @operation("GET", "/api/reports/dead-letters")
 def dead_letters(installation: Installation, request: DeadLettersRequest) -> DeadLetters:
     """Messages that collectors could not read and set aside."""
+    from flowcube_collector import catalog
+
     total, latest = catalog.dead_letters(installation.store, request.limit)
     return DeadLetters(total=total, latest=latest)
