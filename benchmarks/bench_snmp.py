@@ -74,7 +74,10 @@ def _in_namespace(folder: Path) -> list[dict[str, object]]:
     (folder / "devices.conf").write_text(CONFIG + "dontLogTCPWrappersConnects yes\n[snmp] serverRecvBuf 4000000\n")
     command = ["/usr/sbin/snmpd", "-f", "-Lo", "-C", "-c", str(folder / "devices.conf"), "-I", "-smux", "udp:161"]
     os.environ.update(SNMP_SECRET="benchmark", MIBS="", SNMP_PERSISTENT_DIR=str(folder))
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as snmpd, socket.socket(type=socket.SOCK_DGRAM) as silent:
+    with (
+        subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as snmpd,
+        socket.socket(type=socket.SOCK_DGRAM) as silent,
+    ):
         try:
             silent.bind(("", DEAD_PORT))
             assert snmpd.stdout and any(line.startswith("NET-SNMP version") for line in snmpd.stdout)

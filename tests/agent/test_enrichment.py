@@ -7,13 +7,15 @@ import pytest
 from mmdb_writer import MMDBWriter, TreeWriter
 from netaddr import IPSet
 
-from flowcube_agent.batch import empty_rows, map_ipv4
+from flowcube_agent.batch import Batch, empty_rows, map_ipv4
 from flowcube_agent.enrichment.databases import open_databases
 from flowcube_agent.enrichment.geo import Geo
 from flowcube_agent.enrichment.names import Names
 from flowcube_agent.enrichment.settings import GeoipSettings
 from flowcube_agent.exports.datagrams import pack_address
+from flowcube_agent.meter import Meter
 from flowcube_sketches.errors import InputError
+from tests.support.jobs import make_job
 
 AS = {
     "192.0.2.0/25": {"autonomous_system_number": 64500, "autonomous_system_organization": "Example Net"},
@@ -94,3 +96,16 @@ def test_a_bad_file_is_named(tmp_path, content, message):
         (tmp_path / "geo.mmdb").write_bytes(content)
     with pytest.raises(InputError, match=f"geo.mmdb.*{message}"):
         open_databases(GeoipSettings(databases="geo.mmdb"), tmp_path)
+
+
+def test_the_top_as_of_a_spoofed_flood(databases):
+    """No address of the flood is heavier than the one honest sender, so only a look-up before the sketch finds it."""
+    rows = empty_rows(101_000)
+    rows["src_ip"] = map_ipv4(np.append(0x0A000000 + np.arange(100_000), [0xC0000201] * 1000))
+    rows["time"], rows["packets"], rows["bytes"] = 100 * 10**9, 1, 60
+    meter = Meter(1, 100, enrich=Geo(databases).fill)
+    meter.set_jobs([make_job(key=["src_as"], weight="packets")], 100)
+    meter.feed("local", "software", Batch(rows))
+    (top,) = [report.payload for report in meter.flush(110) if report.intent == "top-talkers"]
+    assert np.frombuffer(top.keys, ">u4").tolist() == [4_200_000_000, 64500]
+    assert top.lower.tolist() == top.upper.tolist() == [100_000, 1000]

@@ -30,6 +30,8 @@ class Holding:
         self._limit = limit
         self._queue: deque[Held] = deque()
         self._size = 0
+        self.expects_rates = True
+        """False once sets have waited for a rate in vain, so that later ones are not all delayed too."""
 
     def add(self, key: SessionKey, number: int, sets: Sets) -> None:
         self._queue.append(Held(key, number, sets.rewritten(sets.bodies())))

@@ -108,13 +108,15 @@ class NetflowReader:
     def awaits_rate(self, template: Template) -> bool:
         """Its records name their sampler, and the exporter has yet to describe any."""
         names_sampler = Slot.SAMPLER in template.places and not (template.is_options or template.plan.has_rate)
-        return names_sampler and not self.assumed_rate and not any(each.rates for each in self.known.values())
+        expected = names_sampler and self.holding.expects_rates and not self.assumed_rate
+        return expected and not any(each.rates for each in self.known.values())
 
     def release(self, sets: Sets, number: int) -> Iterator[Decoded]:
         """Read held sets with what is known now, or give them up."""
         if (template := self._own.templates.get(number)) is None:
             self.discards["no_template"] += len(sets)
         else:
+            self.holding.expects_rates &= not self.awaits_rate(template)
             yield from self._read_data(sets) if template.is_options else self._decode_any(sets, number, template)
 
     def _decode_any(self, sets: Sets, number: int, template: Template) -> Iterator[Decoded]:

@@ -33,7 +33,6 @@ MAX_PAUSE = 0.02
 _PEAK_FILLING = 500e6
 """Bytes a second that 200,000 datagrams a second take of a socket's buffer."""
 _SO_RCVBUFFORCE, _SO_MEMINFO, _MEMINFO_DROPS = 33, 55, 8
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _NAME_BYTES = 32
 _MESSAGE = np.dtype(
     {
@@ -61,13 +60,6 @@ def open_sockets(endpoints: Sequence[tuple[str, int]], stack: ExitStack) -> list
         except OSError as error:
             raise UnavailableError(f"cannot receive flow exports on {host} port {port}: {error.strerror}") from None
     return sockets
-
-
-def keep_freed_memory() -> None:
-    """By default glibc returns each round's arrays to the kernel, and faulting them in again costs a fifth more."""
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
-    libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
 
 
 class Receiver:

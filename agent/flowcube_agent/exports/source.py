@@ -15,7 +15,7 @@ from flowcube_agent.batch import Batch
 from flowcube_agent.exports import knowledge
 from flowcube_agent.exports.datagrams import Datagrams, Version, pack_address
 from flowcube_agent.exports.exporter import LOSSES, Exporter
-from flowcube_agent.exports.receiver import Receiver, keep_freed_memory, open_sockets
+from flowcube_agent.exports.receiver import Receiver, open_sockets
 from flowcube_agent.exports.strangers import Strangers
 from flowcube_agent.source import Sink
 from flowcube_intents.jobs import Job
@@ -65,7 +65,6 @@ class ExportListener:
             return
         with ExitStack() as stack, ThreadPoolExecutor(1, thread_name_prefix="exports") as decoder:
             receiver = Receiver(open_sockets(self._endpoints, stack))
-            keep_freed_memory()
             # One round is decoded while the next gathers, so a small socket buffer is enough.
             decoding: Future[None] = decoder.submit(lambda: None)
             final = False

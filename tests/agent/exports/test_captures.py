@@ -3,6 +3,7 @@
 import json
 import struct
 
+import numpy as np
 import pytest
 
 from flowcube_agent.captures.reader import Capture
@@ -68,3 +69,16 @@ def test_what_cannot_be_read_is_counted(capture):
     packets = [ipv4(each, UDP) for each in (long, orphan, struct.pack("!4H", 1, 2, 3, 0), b"1234")]
     result, discards = read_file(capture(*packets, snap=100))
     assert (result["bytes"], discards) == ([], {"cut_short": 2, "no_template": 1, "not_an_export": 1})
+
+
+def test_damaged_packets_and_fragments(capture):
+    random, whole = np.random.default_rng(1), udp(payload=netflow5(flow()))
+    seeds = [make(whole[at : at + 48], 1, at, not at) for make in (ipv4_fragment, ipv6_fragment) for at in (0, 48)]
+    packets = []
+    for seed in [*seeds, ipv4(whole, UDP)] * 1000:
+        damaged = bytearray(seed[: random.integers(20, 400)])
+        damaged[random.integers(len(damaged))] = random.choice([0, 255, random.integers(256)])
+        packets.append(bytes(damaged))
+    result, discards = read_file(capture(*packets))
+    assert result["bytes"].count(1000) > 500
+    assert discards["cut_short"] > 100

@@ -114,3 +114,4 @@ def test_records_whose_sampler_is_never_described_count_unscaled(exporter):
     result = Result(exporter.expire((NOW + 61) * 1000))
     assert result["bytes"] == [1000]
     assert result.samplings[0].unscaled
+    assert read(exporter, ipfix(described(SAMPLED, [*flow(), 1])), now=NOW + 62)["bytes"] == [1000]
