@@ -1,10 +1,10 @@
 """`flowcube top` and `ingest` against nfdump
 
 Each time is of whole processes, start-up included, with the input in the page cache and kernels compiled. The peer is
-`nfpcapd`, which turns packets into flow files, and then `nfdump -s record/bytes -n 20`. It gets compressed input through
-the decompressor's pipe, and the many small files as one. Both must agree on the totals. The first capture has IPv4
-flows of Zipf skew 1.0; the others mix IPv4 with IPv6, in flows that nothing was tuned to. Frames are cut after the TCP
-header, except where they are called whole.
+`nfpcapd`, which turns packets into flow files, and then `nfdump -s record/bytes -n 20`. It reads only plain
+files, so its time includes unpacking a compressed one; the many small files it gets as one. Both must agree on the
+totals. The first capture has IPv4 flows of Zipf skew 1.0; the others mix IPv4 with IPv6, in flows that nothing was
+tuned to. Frames are cut after the TCP header, except where they are called whole.
 
 Memory is the peak resident set. The long capture is the first one ten times over, through a pipe. The stored size is
 that of every file of the embedded store, after an `ingest` with the intent that `init` writes.
@@ -34,8 +34,8 @@ def top(*files: Path) -> Cost:
 def nfdump(capture: Path, folder: Path, decompressor: str = "") -> Cost:
     """It leaves its flow files in `folder`."""
     folder.mkdir()
-    file, flows = shlex.quote(str(capture)), shlex.quote(str(folder))
-    reading = f"{decompressor} -dc {file} | nfpcapd -r -" if decompressor else f"nfpcapd -r {file}"
+    file, plain, flows = (shlex.quote(str(path)) for path in (capture, capture.with_suffix(""), folder))
+    reading = f"{decompressor} -dc {file} > {plain} && nfpcapd -r {plain}" if decompressor else f"nfpcapd -r {file}"
     return process_cost("sh", "-c", f"{reading} -w {flows} && nfdump -R {flows} -N -s record/bytes -n 20")
 
 

@@ -17,7 +17,7 @@ from flowcube_sketches.vectors import store64
 MAX_TUNNELS = 4
 """Tunnels within one another that are opened."""
 
-# glibc gives freed memory back to the kernel, so that each batch would fault its pages in anew: a third of all the time.
+# glibc gives freed memory back to the kernel, so each batch would fault its pages in anew, which is slow.
 # It stops doing so for anything smaller than the largest block that it has seen freed.
 np.empty(24 << 20, np.uint8)
 
