@@ -40,7 +40,9 @@ class Program(NamedTuple):
     ready: str
     """What it prints once it captures."""
     counted: Callable[[str], int]
-    """The packets that it counted, once it has ended. It is given what it printed."""
+    """The packets that it counted, once it has ended. It is given the output of `question`."""
+    question: Sequence[str | Path] = ("true",)
+    """A command to run while it still runs."""
 
 
 def spooled(workspace: Path) -> list[Report]:
@@ -55,7 +57,7 @@ def agent(workspace: Path) -> Program:
     (workspace / "inventory.yaml").write_text("devices: {local: {capture: {interfaces: tap}}}")
     process_cost(FLOWCUBE, "-C", workspace, "apply", "--yes")
     command = [FLOWCUBE, "-C", str(workspace), "agent"]
-    return Program(command, "capturing tap", lambda log: sum(report.packets for report in spooled(workspace)))
+    return Program(command, "capturing tap", lambda answer: sum(report.packets for report in spooled(workspace)))
 
 
 def peers(scratch: Path) -> dict[str, Program]:
@@ -67,19 +69,21 @@ def peers(scratch: Path) -> dict[str, Program]:
     )
     (flows := scratch / "nfpcapd").mkdir()
 
-    def pmacct(log: str) -> int:
+    def pmacct(answer: str) -> int:
         return sum(int(row["PACKETS"]) for row in csv.DictReader((scratch / "pmacct.csv").read_text().splitlines()))
 
-    def nfpcapd(log: str) -> int:
+    def nfpcapd(answer: str) -> int:
         return int(re.findall(r"^Packets: (\d+)", process_cost("nfdump", "-R", flows, "-I").output, re.MULTILINE)[0])
 
-    softflowd = ["softflowd", "-d", "-6", "-i", "tap", "-m", "1000000", "-B", str(32 << 20), "-C", "256", "-c", "none"]
+    softflowd = ["softflowd", "-d", "-6", "-i", "tap", "-m", "1000000", "-B", str(32 << 20), "-C", "256"]
+    control = scratch / "softflowd.socket"
     return {
         "pmacctd": Program(["pmacctd", "-f", settings], "link type is", pmacct),
         "softflowd": Program(
-            ["stdbuf", "-oL", *softflowd],
+            [*softflowd, "-c", control],
             "starting data collection",
-            lambda log: int(re.findall(r"Packets processed: (\d+)", log)[0]),
+            lambda answer: int(re.findall(r"Packets processed: (\d+)", answer)[0]),
+            ["softflowctl", "-c", control, "statistics"],
         ),
         "nfpcapd": Program(["nfpcapd", "-i", "tap", "-b", "32", "-s", "256", "-w", flows], "Startup", nfpcapd),
     }
@@ -117,12 +121,13 @@ def compare(host: Namespace, sender: Namespace, scratch: Path) -> Table:
     capture = captures.write(scratch / "traffic.pcap", streams.stream("lognormal")[:PACKETS])
     costs, rows = {}, []
     for name, program in {"flowcube": agent(scratch / "workspace"), **peers(scratch)}.items():
-        with running(program, host, log := scratch / f"{name}.log") as pid:
+        with running(program, host, scratch / f"{name}.log") as pid:
             before = cpu_nanoseconds(pid)
             sender.run(f"tcpreplay -q -i out --preload-pcap --pps {RATE} --pps-multi 64 {capture}")
             time.sleep(1.2)
             spent, memory = cpu_nanoseconds(pid) - before, resident_mb(pid)
-        counted = program.counted(log.read_text())
+            answer = process_cost(*program.question).output
+        counted = program.counted(answer)
         costs[name] = spent / counted
         ours = costs["flowcube"] / costs[name]
         rows.append({"program": name, "counted": counted, "ns a packet": costs[name], "ours / its": ours, "MB": memory})

@@ -85,7 +85,7 @@ class Meter:
     def feed(self, device: str, target: str, batch: Batch) -> None:
         if runner := self._runners.get((device, target)):
             metrics.ROWS.labels(target).inc(len(batch.rows))
-            self._queue(runner.feed(batch))
+            self._queue(list(runner.feed(batch)))
             for reason, count in batch.skipped().items():
                 self.discard(device, reason, count)
         else:

@@ -43,13 +43,12 @@ class Runner:
         """Switch versions at a window boundary. Windows that are open finish under the jobs that opened them."""
         self._follow(self.schedule.switched(jobs, now))
 
-    def feed(self, batch: Batch) -> list[Report]:
-        """Count rows. Gives the reports of any windows that had to close to make room."""
+    def feed(self, batch: Batch) -> Iterator[Report]:
+        """Count rows, as it is iterated. Yields the reports of any windows that had to close to make room."""
         if not len(batch.rows):
-            return []
+            return
         windows = functools.cache(lambda every: split_windows(batch.rows, every))
         enriched: set[str] = set()
-        reports: list[Report] = []
         lane = self._lane()
         for group in self._groups:
             rows, passes = batch.rows, None
@@ -66,11 +65,10 @@ class Runner:
                         selection = select(rows, group.by_bytes, inside, passes)
                         with lane.lock:
                             group.count(lane.tally(group, slot, self._now, crowded_out), selection, batch, self._seed)
-                        reports += self._reports(crowded_out)
-        return reports
+                        yield from self._reports(crowded_out)
 
     def note(self, start: float, end: float, change: Callable[[Tally, Group], None]) -> list[Report]:
-        """Open every window between two times, and let `change` mark its tally. Gives what `feed` gives."""
+        """Open every window between two times, and let `change` mark its tally. Windows may close, as in `feed`."""
         crowded_out: Closed = []
         lane = self._lane()
         with lane.lock:

@@ -23,7 +23,7 @@ class Ingestion:
         self._gateway, self._device = gateway, device
         installation = gateway.installation
         self._enrich = enricher(installation.settings.geoip.databases, installation.directory)
-        self.notes: dict[str, None] = {}
+        self.notes: list[str] = []
 
     def run(self, paths: Sequence[Path], progress: Callable[[int], object]) -> list[dict[str, Any]]:
         """One row for each capture. If any file is no capture, nothing is stored."""
@@ -33,20 +33,20 @@ class Ingestion:
             for capture in captures(paths, progress):
                 capture = rereadable(capture, self._gateway.installation.private, cleanup)
                 if (first := distinct.setdefault(stream_of(capture), capture)) is not capture:
-                    self.notes[f"{capture.name} is skipped: it has the same content as {first.name}"] = None
+                    self.notes.append(f"{capture.name} is skipped: it has the same content as {first.name}")
             return list(self._read(distinct))
 
     def _read(self, distinct: dict[str, Capture]) -> Iterator[dict[str, Any]]:
         publisher, streams = self._gateway.publisher(), list(distinct)
         for start in range(0, len(streams), MAX_CAPTURES):
-            some = streams[start : start + MAX_CAPTURES]
-            work = self._begin(some)
-            for stream, task in zip(some, work.captures, strict=True):
+            work = self._begin(streams[start : start + MAX_CAPTURES])
+            for stream, task in work.captures.items():
                 capture = distinct[stream]
                 jobs = self._jobs(capture, work, task)
-                outcome = ingest(capture, stream, jobs, set(task.stored), int(work.seed), publisher, self._enrich)
+                stored = {(intent, window, part) for intent, _, window, part in task.stored}
+                outcome = ingest(capture, stream, jobs, stored, int(work.seed), publisher, self._enrich)
                 if capture.warning:
-                    self.notes[capture.warning] = None
+                    self.notes.append(capture.warning)
                 yield {
                     "file": capture.name,
                     "packets": outcome.traffic.packets,
@@ -64,18 +64,19 @@ class Ingestion:
         return work
 
     def _jobs(self, capture: Capture, work: IngestWork, task: CaptureWork) -> list[Job]:
-        for intent in task.elsewhere:
-            self.notes[f"{capture.name}: {intent} is skipped: another workspace stored it, under another version"] = (
-                None
-            )
         jobs = [job for job in work.jobs if job.hash in task.jobs and job.target != "poll"]
-        if not jobs and not task.elsewhere:
+        if not jobs:
             raise InputError(f"{self._device} has only polled counters, which a capture cannot answer")
+        foreign = {intent for intent, version, _, _ in task.stored if version not in task.jobs}
+        for job in jobs:
+            if job.intent in foreign:
+                self.notes.append(f"{capture.name}: {job.intent} is skipped: another workspace has stored it")
+        jobs = [job for job in jobs if job.intent not in foreign]
         for job in jobs:
             if not can_replay(job):
                 raise InputError(f"{job.intent} is compiled for {job.target}; ingest as a device that reads captures")
             if is_enriched(job) and not self._enrich:
                 raise InputError(f"{job.intent} cannot run: {NEEDS_GEOIP}")
             if job.hash not in work.current:
-                self.notes[f"{capture.name}: {job.intent} stays at {job.hash}, the version that first read it"] = None
+                self.notes.append(f"{capture.name}: {job.intent} stays at {job.hash}, the version that first read it")
         return jobs

@@ -91,8 +91,7 @@ def test_an_interrupted_ingest_is_completed_under_the_version_that_began_it(work
         assert (answer(gateway).jobs, answer(gateway).totals.model_dump()) == (began, TOTALS)
         assert answer(gateway, "added").totals.model_dump() == TOTALS
 
-        for ledger in (workspace / ".flowcube" / "ingests").glob("*/" + "?" * 32):
-            ledger.unlink()
+        (workspace / ".flowcube" / "ingests.sqlite").unlink()
         assert "top-talkers is skipped: another workspace" in ingest(gateway, capture)[1]
         assert answer(gateway).totals.model_dump() == TOTALS
 

@@ -40,7 +40,7 @@ def ingest(
     totals = {name: sum(row[name] for row in rows) for name in counts}
     output.show(
         form,
-        {"totals": totals, "files": rows, "warnings": list(ingestion.notes)},
+        {"totals": totals, "files": rows, "warnings": ingestion.notes},
         rows,
         columns=["file", *counts, "skipped"],
         cells={**dict.fromkeys(counts, "{:,}".format), "skipped": spell_skipped},

@@ -2,17 +2,16 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field
 
 from flowcube_agent.process.assignment import Assignment, agent_of
-from flowcube_agent.process.files import write_durably
+from flowcube_agent.process.ledger import first_versions
 from flowcube_dashboards.installation import Installation
 from flowcube_dashboards.operation import operation
 from flowcube_intents.jobs import Job
 from flowcube_intents.model import digest
 
 MAX_CAPTURES = 256
-_JOBS = TypeAdapter(list[Job], config={"defer_build": True})
 
 
 class AgentRequest(BaseModel):
@@ -30,15 +29,14 @@ class IngestRequest(BaseModel):
 
 class CaptureWork(BaseModel):
     jobs: list[str] = Field(description="The hashes of the jobs to run: the versions that first read the capture.")
-    stored: list[tuple[str, int, int]] = Field(description="The intent, window and part of each stored report.")
-    elsewhere: list[str] = Field(description="Intents that another workspace stored under a version unknown here.")
+    stored: list[tuple[str, str, int, int]] = Field(description="Each stored report's intent, job, window and part.")
 
 
 class IngestWork(BaseModel):
     seed: str = Field(repr=False)
     current: list[str] = Field(description="The hashes of the device's jobs as they are applied now.")
     jobs: list[Job]
-    captures: list[CaptureWork]
+    captures: dict[str, CaptureWork]
 
 
 @operation("GET", "/api/agents/jobs", "agent")
@@ -60,32 +58,18 @@ def agent_jobs(installation: Installation, request: AgentRequest) -> Assignment:
 
 @operation("POST", "/api/agents/ingests", "agent")
 def begin_ingest(installation: Installation, request: IngestRequest) -> IngestWork:
-    """Tie captures to the versions of a device's jobs that first read them, and say what is stored already.
-
-    The tie is written before any report is: those may still be in Kafka when the capture is ingested again.
-    """
-    from filelock import FileLock
-
+    """Tie captures to the versions of a device's jobs that first read them, and say what is stored already."""
     from flowcube_collector.stored import stream_contents
 
     current = installation.state.current().jobs([request.device])
-    folder = installation.private / "ingests" / digest(request.device)
-    folder.mkdir(parents=True, exist_ok=True)
-    needed: dict[str, Job] = {}
-    captures = []
-    for stream in request.streams:
-        contents, ledger = stream_contents(installation.store, request.device, stream), folder / stream
-        versions = {(intent, job) for intent, job, _, _ in contents}
-        with FileLock(folder / "lock"):
-            first = {job.intent: job for job in _JOBS.validate_json(ledger.read_bytes())} if ledger.exists() else {}
-            jobs = [first.get(job.intent, job) for job in current]
-            elsewhere = {j.intent for j in jobs for intent, other in versions if intent == j.intent and other != j.hash}
-            jobs = [job for job in jobs if job.intent not in elsewhere]
-            if added := [job for job in jobs if job.intent not in first]:
-                write_durably(ledger, _JOBS.dump_json([*first.values(), *added], by_alias=True))
-        needed |= {job.hash: job for job in jobs}
-        stored = [(intent, window, part) for intent, _, window, part in contents]
-        captures.append(CaptureWork(jobs=[job.hash for job in jobs], stored=stored, elsewhere=sorted(elsewhere)))
+    first = first_versions(installation.private / "ingests.sqlite", request.streams, current)
+    captures = {stream: CaptureWork(jobs=[job.hash for job in jobs], stored=[]) for stream, jobs in first.items()}
+    for stream in captures:
+        for intent, version, window, part in stream_contents(installation.store, request.device, stream):
+            captures[stream].stored.append((intent, version, window, part))
     return IngestWork(
-        seed=str(installation.seed), current=[job.hash for job in current], jobs=[*needed.values()], captures=captures
+        seed=str(installation.seed),
+        current=[job.hash for job in current],
+        jobs=list({job.hash: job for jobs in first.values() for job in jobs}.values()),
+        captures=captures,
     )
