@@ -25,6 +25,7 @@ def deploy(desired: Desired, builder: Builder, reader: Reader, *, replace_foreig
     with Connection(desired.source, reader.workspace) as connection:
         switch = Switch(connection, reader, desired.source.election_id + 1, replace=replace_foreign)
         if switch.program == desired.program:
+            switch.turn(desired.jobs)  # An earlier deployment may have failed between its push and its first probe.
             switch.forward(desired.source)
             return replace(before, state="updated", running=before.desired)
         switch.install(builder.pipeline(desired.program), desired.source, desired.jobs)

@@ -90,12 +90,12 @@ def test_three_switches_report_exact_totals_and_follow_an_edit(cleanup, kafka_se
     server = cleanup.enter_context(Process([FLOWCUBE, "-C", workspace, "serve", "--port", "0"], tmp_path / "serve.log"))
     eventually(lambda: time.sleep(1) or len(query().get("devices", ())) == 3)
     assert {switch["state"] for switch in p4("deploy")} == {"current"}
-    assert check(2000)["dst_ip"] == "192.0.2.2"
+    assert check(1200)["dst_ip"] == "192.0.2.2"
 
     before = deployed[0]["program"]
     changes = flowcube_json("-C", workspace, "changes", "-n", "100")["changes"]
     assert sum(change["after"] == before and change["property"] == "program" for change in changes) == 3
     apply_intent(workspace, per="[src_port]", every=f"{EVERY}s")
     eventually(lambda: all(switch["state"] == "current" and switch["running"] != before for switch in p4("status")))
-    assert "dst_ip" not in check(1000)
+    assert "dst_ip" not in check(500)
     assert server.stop() == 0

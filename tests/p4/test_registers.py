@@ -16,13 +16,13 @@ from flowcube_intents.conditions import Condition
 from flowcube_intents.model import digest
 from flowcube_intents.targets.p4 import P4Source
 from flowcube_p4.program import Program
-from tests.p4.rig import Rig, varied_jobs
+from tests.p4.rig import Rig, tiny_job, varied_jobs
 from tests.p4.traffic import MACS, Expected, flow, frame, skewed
 from tests.support.namespaces import MTU
 
 RECORDING = Path(__file__).with_name("recorded_registers.json")
 MOST_FRAMES = 10_000
-"""Of one capture. Only the largest has more, and all of it takes a quarter of a minute."""
+"""Of one capture. Only the largest has more."""
 RECORDED_TRAFFIC = {"count": 1500, "seed": 1}
 
 
@@ -180,15 +180,15 @@ def ethernet_frames(path):
                 yield batch.data[start : start + min(captured, MTU)].tobytes()
 
 
-def test_public_captures_give_the_same_totals_and_keys_as_software(lab, shared):
-    rig, switch, jobs = lab
-    answers, checked = json.loads((shared / "captures" / "expected.json").read_text()), 0
-    for name, answer in answers.items():
-        path = shared / "captures" / name
-        if not answer["packets"] or not (frames := list(islice(ethernet_frames(path), MOST_FRAMES))):
-            continue
-        window, expected = rig.count(switch, jobs, frames)["talkers"], Expected(jobs[0], frames)
-        assert (window.packets, window.bytes) == (expected.packets, expected.bytes), name
-        assert window.sketch.cells.tolist() == expected.cells(rig.reader.seed), name
-        checked += (window.packets, window.bytes) == (answer["packets"], answer["bytes"])
-    assert checked >= 27
+def test_public_captures_give_the_same_totals_and_keys_as_software(rig, shared):
+    job, whole = tiny_job(rig.source), 0
+    with rig.running([job]) as switch:
+        for name, answer in json.loads((shared / "captures" / "expected.json").read_text()).items():
+            path = shared / "captures" / name
+            if not answer["packets"] or not (frames := list(islice(ethernet_frames(path), MOST_FRAMES))):
+                continue
+            window, expected = rig.count(switch, [job], frames)["talkers"], Expected(job, frames)
+            assert (window.packets, window.bytes) == (expected.packets, expected.bytes), name
+            assert window.sketch.cells.tolist() == expected.cells(rig.reader.seed), name
+            whole += (window.packets, window.bytes) == (answer["packets"], answer["bytes"])
+    assert whole >= 27
