@@ -15,8 +15,8 @@ from flowcube_cube.change import Change, Dependency, moment
 from flowcube_cube.detectors.findings import Findings
 from flowcube_cube.detectors.stamps import first_of_its_version
 from flowcube_cube.figures import figures_of
-from flowcube_cube.moves import figure
 from flowcube_cube.rules import Episode, Episodes, advance, replay, windows_of
+from flowcube_cube.wording import figure
 
 RELATED_WITHIN = timedelta(hours=1)
 _FOLLOW_THROUGH = 3600

@@ -1,6 +1,6 @@
 """The answer to "why?"."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -43,6 +43,16 @@ class Explanation(BaseModel):
     dismissed: list[Dismissed]
 
 
+def blame(side: Side, score: float, chain: Sequence[Change], evidence: Iterable[str]) -> Cause:
+    root = chain[0]
+    summary = root.summary() + (f" ({root.reason})" if root.reason else "")
+    return Cause(side=side, score=round(score, 3), summary=summary, evidence=list(evidence), chain=list(chain))
+
+
+def traffic(score: float, summary: str, evidence: Iterable[str]) -> Cause:
+    return Cause(side="the network", score=round(score, 3), summary=summary, evidence=list(evidence), chain=[])
+
+
 def conclude(
     symptom: str,
     onset: datetime | None,
@@ -55,9 +65,7 @@ def conclude(
     by_root: dict[str, Cause] = {}
     for cause in sorted(causes, key=lambda cause: -cause.score):
         if cause.score >= _LEAST_SCORE:
-            root = cause.chain[0].changeset or cause.chain[0].id if cause.chain else ""
-            first = by_root.setdefault(root + cause.summary, cause)
-            first.evidence += [line for line in cause.evidence if line not in first.evidence][: 6 - len(first.evidence)]
+            by_root.setdefault(cause.chain[0].id if cause.chain else "", cause)
     best = max((cause.score for cause in by_root.values()), default=0)
     ranked = [cause for cause in by_root.values() if cause.score >= best * _WORTH_LISTING][:_MAX_CAUSES]
     rival = max((cause.score for cause in ranked if cause.side != ranked[0].side), default=0)

@@ -52,12 +52,16 @@ class Changes:
         for (name, operator), values in tests.items():
             narrowed = narrowed._matching(name, operator, values)
         for name, value in equal.items():
-            narrowed = narrowed._matching(name.removesuffix("_"), "=", [value] if isinstance(value, str) else [*value])
+            narrowed = narrowed.among(name.removesuffix("_"), [value] if isinstance(value, str) else value)
         for bound, comparison in ((start, ">="), (end, "<")):
             if bound is not None:
                 test = f"time {comparison} fromUnixTimestamp64Milli({{$:Int64}}, 'UTC')"
                 narrowed = narrowed._keep(test, milliseconds(bound))
         return narrowed
+
+    def among(self, name: str, values: Iterable[str]) -> "Changes":
+        """A slice by a dimension whose name is itself a variable."""
+        return self._matching(name, "=", list(values))
 
     def sort(self, *names: str) -> "Changes":
         """Order by dimensions; `-name` is descending."""

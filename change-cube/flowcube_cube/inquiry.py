@@ -6,168 +6,150 @@ from datetime import datetime, timedelta
 from flowcube_collector.query.models import Question as Query
 from flowcube_cube import trust
 from flowcube_cube.change import Change
-from flowcube_cube.explanation import Cause, Dismissed, Explanation, conclude
+from flowcube_cube.explanation import Cause, Dismissed, Explanation, Side, blame, conclude, traffic
 from flowcube_cube.explore import Changes
 from flowcube_cube.fleet import Fleet
-from flowcube_cube.lineage import Lineage, blame, traffic
-from flowcube_cube.moves import STEPS_BEFORE, Move, find_move, move_at, read_curve
+from flowcube_cube.lineage import Lineage
+from flowcube_cube.moves import STEPS_BEFORE, Chart, Move, move_at, read_chart
 from flowcube_cube.suspects import find_suspects
 from flowcube_intents.planned import WHOLE
 
 _WITNESSES = 2
 _CANDIDATES = 3
+_MAX_DEVICES = 1000
 _UNCONFIRMED = 0.6
 """The weight of a change to a device that no detector has tied to a fault."""
-_MAX_NAMED = 1000
+_SWITCH_SCORES = {"meaning": 0.97, "breaking": 0.85, "convertible": 0.85, "additive": 0.85, "accuracy": 0.6}
 
 
-class Inquiry:
-    """`crossed` says that a threshold was passed at `time`, so there is something to explain even if nothing jumped."""
+def explain_series(
+    cube: Changes, fleet: Fleet, query: Query, time: datetime, rule_edits: Sequence[Change] | None = None
+) -> Explanation:
+    """For an alert, pass the recent edits of its rule: then there is something to explain even if nothing jumped."""
+    step = timedelta(seconds=query.step or fleet.every(query.intent, next(iter(query.device), "")))
+    chart = read_chart(cube.store, fleet, query, time, int(step.total_seconds()))
+    measured, (key, move) = bool(chart.at(time, step)), chart.largest_move(time, step)
+    asked = query
+    if device := dict(key).get("device"):
+        query = query.model_copy(update={"device": [device]})
+    named = [f"{name}={value}" for name, value in key if value not in ("", *asked.device)] or query.where
+    inquiry = _Inquiry(cube, fleet, query, step, move.onset if move else time)
+    causes = [*inquiry.switches(move), *inquiry.faults(time, measured)]
+    if move:
+        causes += inquiry.device_changes()
+        causes.append(inquiry.traffic(causes))
+    if rule_edits is not None and not (move and abs(move.onset - time) <= step):
+        causes += [blame("the measurement", 0.97, [edit], ["the rule was edited just then"]) for edit in rule_edits]
+        causes = causes or [traffic(0.75, "the level is past the threshold", ["nothing in its measurement changed"])]
+    happened = chart.spell(move) if move else "did not jump then" if measured else "has no value then"
+    return conclude(
+        f"{', '.join([query.intent, *named])} {happened}",
+        inquiry.onset if causes else None,
+        inquiry.series.devices[:_MAX_DEVICES],
+        causes,
+        dismissed=inquiry.cleared() if causes else (),
+    )
 
-    def __init__(
-        self,
-        cube: Changes,
-        fleet: Fleet,
-        query: Query,
-        time: datetime,
-        rule_edits: Sequence[Change] = (),
-        crossed: bool = False,
-    ) -> None:
-        self._cube, self._fleet, self._query, self._time = cube, fleet, query, time
-        self._rule_edits, self._crossed = rule_edits, crossed
+
+class _Inquiry:
+    def __init__(self, cube: Changes, fleet: Fleet, query: Query, step: timedelta, onset: datetime) -> None:
+        self._cube, self._fleet, self._query, self._step, self.onset = cube, fleet, query, step, onset
         self._lineage = Lineage(cube, fleet)
-        self._series = fleet.series(query.intent, query.device)
-        self._seconds = query.step or fleet.every(query.intent, next(iter(query.device), ""))
-        self._step = timedelta(seconds=self._seconds)
-        self._reach = trust.reaching(cube, self._series)
+        self.series = fleet.series(query.intent, query.device)
+        self._reach = trust.reaching(cube, self.series)
 
-    def explain(self) -> Explanation:
-        curve = read_curve(self._cube.store, self._fleet, self._query, self._time, self._seconds)
-        measured = any(self._time - self._step < point.time <= self._time for point in curve.points)
-        move = find_move(curve.points, self._time) if measured else None
-        onset = move.onset if move else self._time
-        causes = [*self._switches(onset, move), *self._faults(onset, measured)]
-        name = self._query.intent + "".join(f", {condition}" for condition in self._query.where)
-        if move:
-            causes += self._device_changes(move)
-            causes.append(self._traffic(move, causes))
-            symptom = f"{name} {curve.spell(move)}"
-        else:
-            symptom = f"{name} did not jump then" if measured else f"{name} has no value then"
-        if self._crossed and not (move and abs(move.onset - self._time) <= self._step):
-            causes += [
-                blame("the measurement", 0.95, [edit], ["the rule was edited just then"]) for edit in self._rule_edits
-            ]
-        if self._crossed and not causes:
-            causes.append(traffic(0.75, "the level drifted past the threshold", ["nothing in its measurement changed"]))
-        return conclude(
-            symptom,
-            onset if move or causes else None,
-            self._series.devices[:_MAX_NAMED],
-            causes,
-            (),
-            self._cleared(onset),
-        )
-
-    def _switches(self, onset: datetime, move: Move | None) -> Iterator[Cause]:
+    def switches(self, move: Move | None) -> Iterator[Cause]:
         """New versions of the series' jobs whose first window is the one that moved, and jobs that began or ended."""
-        near = self._reach.slice(kind="job", start=onset - self._step, end=onset + self._step + timedelta(seconds=1))
-        able = ["breaking"] if not move else ["breaking", "convertible"]
-        if move and abs(move.after - move.before) <= 2 * move.margin:
-            able.append("accuracy")
-        found = near.slice(origin="observed", class_=able)
-        found = found.union(near.slice(origin="compiled", property=WHOLE)) if move else found.slice(property="meaning")
-        for changes in _by_cause(found.sort("time").fetch(_MAX_NAMED)):
-            if not move or changes[0].property in ("meaning", WHOLE) or self._carried_by(changes, onset):
-                (cause,) = self._lineage.causes(changes[0])
-                cause.score = (
-                    0.97 if changes[0].property == "meaning" else 0.6 if changes[0].class_ == "accuracy" else 0.85
-                )
-                cause.evidence.insert(0, f"it took effect in that very window, on {_some(changes)}")
-                if changes[0].property == "meaning":
-                    cause.evidence.append("values before and after it do not mean the same")
-                yield cause
+        near = self._reach.slice(kind="job", start=self.onset - self._step, end=self.onset + self._step)
+        found = near.slice(origin="observed", property="meaning")
+        if move:
+            # A sketch of another size gives other bounds, which explains only a move that lies within them.
+            able = ["breaking", "convertible"] + ["accuracy"] * (abs(move.after - move.before) <= 2 * move.margin)
+            found = near.slice(origin="observed", class_=able).union(near.slice(origin="compiled", property=WHOLE))
+        for changes in _by_cause(found.sort("time").fetch(_MAX_DEVICES)):
+            first = changes[0]
+            if first.property in ("meaning", WHOLE) or self._carried_by(changes):
+                evidence = [f"it took effect in that very window, on {_some(changes)}"]
+                evidence += ["values before and after it do not mean the same"] * (first.property == "meaning")
+                score = _SWITCH_SCORES.get(first.property) or _SWITCH_SCORES[first.class_]
+                yield blame("the measurement", score, self._lineage.chain(first), evidence)
 
-    def _faults(self, onset: datetime, measured: bool) -> Iterator[Cause]:
+    def faults(self, time: datetime, measured: bool) -> Iterator[Cause]:
         """Detectors found the series at fault then, or the fault ended just as it moved."""
-        intervals = trust.intervals(
-            self._cube, self._series, onset - self._step, max(onset, self._time) + 2 * self._step
-        )
+        end = max(self.onset, time) + 2 * self._step
+        intervals = trust.intervals(self._cube, self.series, self.onset - self._step, end)
         faults = [each for each in intervals if each.status in ("suspect", "silent")]
-        edges = {
-            each.change.id
-            for each in faults
-            for edge in (each.start, each.end)
-            if edge and abs(edge - onset) <= 2 * self._step
-        }
-        for changes in _by_cause([each.change for each in faults]):
-            coincides = not measured or any(change.id in edges for change in changes)
+        edges = [(each.change.id, edge) for each in faults for edge in (each.start, each.end) if edge]
+        timely = {change for change, edge in edges if abs(edge - self.onset) <= 2 * self._step or not measured}
+        for changes in _by_cause(sorted((each.change for each in faults), key=lambda change: change.id not in timely)):
             for cause in self._lineage.causes(changes[0]):
+                score = max(cause.score, 0.8) if cause.chain[0].kind in ("value", "check") else cause.score
                 # A fault that was there long before does not explain a new move, though it casts doubt on it.
-                cause.score = max(cause.score, 0.8 * (cause.chain[0].kind in ("value", "check"))) * (
-                    1 if coincides else 0.7
-                )
-                cause.evidence.insert(0, f"the series is suspect on {_some(changes)}: {changes[0].summary()}")
-                yield cause
+                score *= 1 if changes[0].id in timely else 0.65
+                evidence = f"the series is suspect on {_some(changes)}: {changes[0].summary()}"
+                yield blame(cause.side, score, cause.chain, [evidence, *cause.evidence])
 
-    def _device_changes(self, move: Move) -> Iterator[Cause]:
+    def device_changes(self) -> Iterator[Cause]:
         """Where devices make the figures themselves, their software can alter them. Elsewhere only ours can."""
-        recent = self._reach.slice(intent="", start=move.onset - 2 * self._step, end=move.onset + 2 * self._step)
-        devices = [device for (device,) in recent.select("DISTINCT device", f"LIMIT {_MAX_NAMED}")]
-        if not devices:
-            return
-        onsets = dict.fromkeys(devices, move.onset)
-        for suspect in find_suspects(self._cube, onsets, self._series.devices, self._seconds)[:_CANDIDATES]:
+        recent = self._reach.slice(intent="", start=self.onset - 2 * self._step, end=self.onset + 2 * self._step)
+        onsets = {device: self.onset for (device,) in recent.select("DISTINCT device", f"LIMIT {_MAX_DEVICES}")}
+        suspects = (
+            find_suspects(self._cube, onsets, self.series.devices, int(self._step.total_seconds())) if onsets else []
+        )
+        for suspect in suspects[:_CANDIDATES]:
             changes = list(suspect.changes.values())
             first = changes[0]
             ours = first.kind == "program" or first.property in ("agent_version", "p4_program")
             theirs = first.kind == "export" or first.property == "os_version" or first.class_ == "breaking"
             measures = ours or (theirs and self._fleet.self_reported(self._query.intent, first.device))
-            if abs(first.time - move.onset) <= 2 * self._step and self._carried_by(changes, move.onset):
-                score = suspect.score * _UNCONFIRMED
-                yield blame("the measurement" if measures else "the network", score, [first], suspect.evidence)
+            if abs(first.time - self.onset) <= 2 * self._step and self._carried_by(changes):
+                side: Side = "the measurement" if measures else "the network"
+                yield blame(
+                    side, suspect.score * (1 if first.kind == "export" else _UNCONFIRMED), [first], suspect.evidence
+                )
 
-    def _traffic(self, move: Move, others: Sequence[Cause]) -> Cause:
-        """Other intents on the same devices, whose meaning did not change, are witnesses."""
+    def traffic(self, others: Sequence[Cause]) -> Cause:
+        """Other intents on these devices are witnesses, unless a suspect lies upstream of them too."""
+        doubts = [cause for cause in others if cause.side == "the measurement"]
+        upstream = any(cause.chain[0].kind in ("export", "program") for cause in doubts)
         moved, still = [], []
-        for witness in self._fleet.witnesses(self._series)[:_WITNESSES]:
-            devices = sorted(set(self._series.devices) & set(self._fleet.series(witness).devices))[:_MAX_NAMED]
-            seconds = max(self._seconds, self._fleet.every(witness, devices[0]))
-            curve = read_curve(
-                self._cube.store, self._fleet, Query(intent=witness, device=devices, step=seconds), move.onset, seconds
-            )
-            if len({point.meaning for point in curve.points}) == 1:
-                if seen := move_at(curve.points, move.onset):
-                    moved.append(f"{witness}, measured apart from it, {curve.spell(seen)}")
+        for witness in [] if upstream else self._fleet.witnesses(self.series)[:_WITNESSES]:
+            devices = sorted(set(self.series.devices) & set(self._fleet.series(witness).devices))[:_MAX_DEVICES]
+            step = max(int(self._step.total_seconds()), self._fleet.every(witness, devices[0]))
+            chart = self._chart(Query(intent=witness, device=devices, step=step, limit=1), step)
+            if len({point.meaning for point in chart.whole}) == 1:
+                if seen := move_at(chart.whole, self.onset):
+                    moved.append(f"{witness}, counted apart from it, {chart.spell(seen)}")
                 else:
-                    still.append(f"{witness}, measured apart from it, stayed level")
-        doubt = max((cause.score for cause in others if cause.side == "the measurement"), default=0)
-        for cause in others:
-            cause.evidence += still if cause.side == "the measurement" else []
+                    still.append(f"{witness}, counted apart from it, stayed level")
+        for cause in doubts:
+            cause.evidence += still[:1]
+        doubt = max((cause.score for cause in doubts), default=0)
         score = 0.9 if moved else 0.8 - doubt / 2 if doubt < 0.7 else 0.1
-        unchanged = [] if doubt else ["no change that could alter its values took effect then"]
+        unchanged = [] if doubts else ["no change that could alter its values took effect then"]
         return traffic(score, "what is measured really moved", [*moved, *unchanged] or ["nothing rules it out"])
 
-    def _carried_by(self, changes: Sequence[Change], onset: datetime) -> bool:
-        """Whether the series moved on the very devices that had these changes."""
-        devices = sorted({change.device for change in changes})
-        if len(devices) >= len(self._series.devices):
-            return True
-        theirs = read_curve(
-            self._cube.store, self._fleet, self._query.model_copy(update={"device": devices}), onset, self._seconds
-        )
-        return move_at(theirs.points, onset) is not None
-
-    def _cleared(self, onset: datetime) -> Iterator[Dismissed]:
+    def cleared(self) -> Iterator[Dismissed]:
         """The changes that an operator would think of first, and what speaks against each."""
-        recent = self._reach.slice("kind!=accuracy", start=onset - STEPS_BEFORE * self._step, end=onset + self._step)
-        for mark in trust.marks(recent, 5):
-            if mark.change.changeset and mark.change.kind != "note" and mark.severity in ("additive", "operational"):
+        recent = self._reach.slice(start=self.onset - STEPS_BEFORE * self._step, end=self.onset + self._step)
+        for mark in trust.marks(recent.slice("class!=additive", "property!=boot_time", "kind!=accuracy"), 4):
+            if mark.change.kind in ("intent", "job") and mark.severity == "operational":
                 yield Dismissed(change=mark.change, because="it alters no count")
-            elif onset - mark.time > 2 * self._step:
-                yield Dismissed(change=mark.change, because="the series did not move when it took effect")
+            elif self.onset - mark.time > 2 * self._step:
+                yield Dismissed(change=mark.change, because="it came well before the move")
             elif mark.severity == "accuracy":
                 yield Dismissed(change=mark.change, because="it alters only the bounds, and the move is beyond them")
+
+    def _carried_by(self, changes: Sequence[Change]) -> bool:
+        """Whether the series moved on the very devices that had these changes."""
+        devices = sorted({change.device for change in changes})
+        if len(devices) >= len(self.series.devices):
+            return True
+        theirs = self._chart(self._query.model_copy(update={"device": devices}), int(self._step.total_seconds()))
+        return any(move_at(points, self.onset) for points in theirs.curves.values())
+
+    def _chart(self, query: Query, step: int) -> Chart:
+        return read_chart(self._cube.store, self._fleet, query, self.onset, step)
 
 
 def _by_cause(changes: Sequence[Change]) -> list[list[Change]]:

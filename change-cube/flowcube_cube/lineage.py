@@ -1,13 +1,12 @@
 """The causes of a recorded change: by its own links where they are certain, and by inference where they end."""
 
 import math
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from flowcube_collector import stored
 from flowcube_cube.change import Change, gravity, id_time
-from flowcube_cube.explanation import Cause, Side
+from flowcube_cube.explanation import Cause, Side, blame, traffic
 from flowcube_cube.explore import Changes
 from flowcube_cube.fleet import Fleet
 from flowcube_cube.suspects import CONVINCING, Suspect, find_suspects
@@ -36,16 +35,6 @@ def cohort(cube: Changes, symptom: Change) -> dict[str, datetime]:
 
 def suspects_of(cube: Changes, fleet: Fleet, symptom: Change, onsets: dict[str, datetime]) -> list[Suspect]:
     return find_suspects(cube, onsets, fleet.peers(symptom.intent), fleet.every(symptom.intent, symptom.device))
-
-
-def blame(side: Side, score: float, chain: Sequence[Change], evidence: Iterable[str]) -> Cause:
-    root = chain[0]
-    summary = root.summary() + (f" ({root.reason})" if root.reason else "")
-    return Cause(side=side, score=round(score, 3), summary=summary, evidence=list(evidence), chain=list(chain))
-
-
-def traffic(score: float, summary: str, evidence: Iterable[str]) -> Cause:
-    return Cause(side="the network", score=round(score, 3), summary=summary, evidence=list(evidence), chain=[])
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,16 +12,24 @@ from typing import NamedTuple
 
 from flowcube_collector.query.ask import ask
 from flowcube_collector.query.derived import derive
-from flowcube_collector.query.models import MAX_POINTS, Answer, Question
+from flowcube_collector.query.models import MAX_POINTS, Answer, Question, Series
 from flowcube_collector.store import Store
 from flowcube_cube.fleet import Fleet
+from flowcube_cube.wording import figure
 from flowcube_sketches.errors import InputError, NotFoundError
 
 STEPS_BEFORE, STEPS_AFTER = 30, 3
+_KEYS = 20
 _BASELINE = 10
 _DEVIATIONS = 5
+"""How many usual steps a lone point must stand out by. A shift that lasts needs half as many."""
 _LEAST_SHIFT = 0.2
 """Of the larger of the two levels."""
+_VISIBLE = 0.1
+"""Of the highest curve."""
+
+Key = tuple[tuple[str, str | int], ...]
+WHOLE_SERIES: Key = ()
 
 
 class Point(NamedTuple):
@@ -31,8 +40,7 @@ class Point(NamedTuple):
     meaning: str
 
 
-@dataclass(frozen=True)
-class Move:
+class Move(NamedTuple):
     onset: datetime
     before: float
     after: float
@@ -40,30 +48,40 @@ class Move:
 
 
 @dataclass(frozen=True)
-class Curve:
-    points: list[Point]
+class Chart:
+    """A curve for the whole series, if it has one, and one for each of its leading keys."""
+
+    curves: dict[Key, list[Point]]
     unit: str
+
+    @property
+    def whole(self) -> list[Point]:
+        return self.curves.get(WHOLE_SERIES, [])
 
     def spell(self, move: Move) -> str:
         way = "rose" if move.after > move.before else "fell"
         return f"{way} from {figure(move.before, self.unit)} to {figure(move.after, self.unit)}"
 
+    def at(self, time: datetime, step: timedelta) -> dict[Key, float]:
+        """The value of each curve that has one in the step that holds `time`."""
+        return {key: p.value for key, points in self.curves.items() for p in points if time - step < p.time <= time}
 
-def figure(value: float, unit: str = "") -> str:
-    """Three digits and an SI prefix."""
-    power = min(int(math.log10(abs(value)) / 3), 5) if abs(value) >= 10_000 else 0
-    number = value / 1000**power
-    digits = f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
-    prefix = " kMGTP"[power].strip()
-    if unit.startswith(("bit", "bytes")):
-        return f"{digits} {prefix}{unit.replace('bytes', 'B')}"
-    return f"{digits}{prefix} {unit}".replace(" percent", "%").strip()
+    def largest_move(self, time: datetime, step: timedelta) -> tuple[Key, Move | None]:
+        """The whole series' move, or else that of the key which moved most, if a chart would show it."""
+        values = self.at(time, step)
+        visible = _VISIBLE * max(map(abs, values.values()), default=0)
+        found = {key: find_move(self.curves[key], time) for key in values}
+        moves = {key: move for key, move in found.items() if move and abs(move.after - move.before) >= visible}
+        if WHOLE_SERIES in moves or not moves:
+            return WHOLE_SERIES, moves.get(WHOLE_SERIES)
+        return max(moves.items(), key=lambda item: abs(item[1].after - item[1].before))
 
 
-def read_curve(store: Store, fleet: Fleet, question: Question, time: datetime, step: int) -> Curve:
+def read_chart(store: Store, fleet: Fleet, question: Question, time: datetime, step: int) -> Chart:
     """The series around a time, through any breaking changes. Counts are rates, so their windows do not matter."""
     start, end = time - timedelta(seconds=STEPS_BEFORE * step), time + timedelta(seconds=STEPS_AFTER * step)
-    shape = {"start": start, "end": end, "points": 0 if question.step else MAX_POINTS, "limit": 100, "series": 100}
+    keys = min(question.limit, _KEYS)
+    shape = {"start": start, "end": end, "points": 0 if question.step else MAX_POINTS, "limit": keys, "series": keys}
 
     def read(meaning: str | None) -> Answer:
         asked = question.model_copy(update=shape | {"meaning": meaning})
@@ -74,60 +92,70 @@ def read_curve(store: Store, fleet: Fleet, question: Question, time: datetime, s
     try:
         answers = [read(None)]
     except NotFoundError:  # One of the devices has never reported.
-        return Curve([], "")
+        return Chart({}, "")
     for other in answers[0].other_meanings[:2]:
         with suppress(InputError, NotFoundError):  # That meaning has another key, so it says nothing about this one.
             answers.append(read(other.meaning))
-    points = {point.time: point for answer in reversed(answers) for point in _points(answer)}
-    unit = answers[0].meaning.unit + "/s" * answers[0].additive if answers[0].meaning else ""
-    return Curve(sorted(points.values()), "" if unit == "count" else unit)
+    curves: dict[Key, dict[datetime, Point]] = defaultdict(dict)
+    for answer in reversed(answers):
+        shown = [(tuple(flow.key.items()), flow.series) for flow in answer.flows]
+        if answer.value and answer.meaning and answer.meaning.kind != "distinct":
+            shown.append((WHOLE_SERIES, answer.value.series))
+        for key, series in shown:
+            curves[key] |= {point.time: point for point in _points(answer, series)}
+    meaning = answers[0].meaning
+    unit = meaning.unit + "/s" * answers[0].additive if meaning and meaning.kind != "distribution" else ""
+    return Chart({key: sorted(points.values()) for key, points in curves.items()}, unit)
 
 
-def _points(answer: Answer) -> Iterator[Point]:
-    if not (answer.meaning and answer.timeline):
-        return
-    of_keys = [flow.series for flow in answer.flows if flow.series]
-    whole = answer.value.series if answer.value and answer.meaning.kind != "distinct" else None
-    for index, time in enumerate(answer.timeline.times):
-        shown = [(each.estimate[index], each.lower[index]) for each in ([whole] if whole else of_keys)]
-        known = [(value, value if lower is None else lower) for value, lower in shown if value is not None]
-        seconds = answer.timeline.seconds[index] if answer.additive else 1
-        if known and seconds:
-            value, lower = (math.fsum(column) / seconds for column in zip(*known, strict=True))
-            yield Point(time, value, value - lower, answer.meaning.meaning)
+def _points(answer: Answer, series: Series | None) -> Iterator[Point]:
+    if answer.meaning and answer.timeline and series:
+        steps = zip(answer.timeline.times, answer.timeline.seconds, series.estimate, series.lower, strict=True)
+        for time, seconds, value, lower in steps:
+            if value is not None and (divisor := seconds if answer.additive else 1):
+                yield Point(
+                    time, value / divisor, 0 if lower is None else (value - lower) / divisor, answer.meaning.meaning
+                )
 
 
 def find_move(points: Sequence[Point], time: datetime) -> Move | None:
-    """A jump at the point that holds `time` or just beside it, or else the shift that brought the series there."""
-    here = sum(point.time <= time for point in points) - 1
-    jumps = [move for index in (here, here + 1) if (move := _move(points, index, index + 1))]
-    if jumps and not _move(points, here - 1, here):
-        return jumps[0]
-    shifts = [(move, here + 1 - index) for index in range(1, here + 1) if (move := _move(points, index, here + 1))]
+    """A jump at the point that holds `time`, or else the shift that brought the series there, or a jump beside it."""
+    here = _place(points, time)
+    if (jump := _move(points, here, here + 1)) and _nearer(points[here - 1].value, jump.before, jump.after):
+        return jump
+    shifts = {first: move for first in range(1, here + 1) if (move := _move(points, first, here + 1))}
 
-    def weight(shift: tuple[Move, int]) -> float:
-        move, length = shift
-        mean = statistics.fmean(point.value for point in points[here + 1 - length : here + 1])
-        return abs(mean - move.before) * math.sqrt(length)
+    def weight(first: int) -> float:
+        mean = statistics.fmean(point.value for point in points[first : here + 1])
+        return abs(mean - shifts[first].before) * math.sqrt(here + 1 - first)
 
-    return max(shifts, key=weight)[0] if shifts else _move(points, here - 1, here)
+    if shifts:
+        return shifts[max(shifts, key=weight)]
+    return _move(points, here + 1, here + 2) or _move(points, here - 1, here)
 
 
 def move_at(points: Sequence[Point], onset: datetime) -> Move | None:
-    """A jump in the step that holds `onset`, or in the next."""
-    here = sum(point.time <= onset for point in points) - 1
-    return _move(points, here, here + 1) or _move(points, here + 1, here + 2)
+    """A jump in the step that holds `onset` or in the next, or a shift that begins there."""
+    here = _place(points, onset)
+    return _move(points, here, here + 1) or _move(points, here + 1, here + 2) or _move(points, here, len(points))
+
+
+def _place(points: Sequence[Point], time: datetime) -> int:
+    return sum(point.time <= time for point in points) - 1
+
+
+def _nearer(value: float, one: float, other: float) -> bool:
+    return abs(value - one) < abs(value - other)
 
 
 def _move(points: Sequence[Point], first: int, end: int) -> Move | None:
-    """Whether points[first:end] begin and end well away from the ones before them."""
+    """Whether points[first:end] lie well away from the ones before them, from their start to their end."""
     baseline, later = points[max(first - _BASELINE, 0) : max(first, 0)], points[first:end]
     if not (baseline and later):
         return None
-    before = statistics.median(point.value for point in baseline)
+    before, after = (statistics.median(point.value for point in part) for part in (baseline, later))
     noise = statistics.median([abs(b.value - a.value) for a, b in pairwise(baseline)] or [0])
-    for point in (later[0], later[-1]):
-        if abs(point.value - before) <= max(_DEVIATIONS * noise, _LEAST_SHIFT * max(abs(point.value), abs(before))):
-            return None
-    margin = max(point.margin for point in [*baseline, *later])
-    return Move(later[0].time, before, statistics.median(point.value for point in later), margin)
+    least = max(_DEVIATIONS * noise / math.sqrt(min(len(later), 4)), _LEAST_SHIFT * max(abs(after), abs(before)))
+    if abs(after - before) <= least or any(_nearer(point.value, before, after) for point in (later[0], later[-1])):
+        return None
+    return Move(later[0].time, before, after, max(point.margin for point in [*baseline, *later]))

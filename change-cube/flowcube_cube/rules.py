@@ -81,7 +81,7 @@ def _in_units(level: Level, window: Figures) -> tuple[str, float, float]:
     per_window = 1 / window.every if level.per_second else 1
     if level.base == "bytes" and level.per_second:
         return "bit/s", 8 * window.scale * per_window, 8 * level.value
-    unit = window.unit.replace("count", "") + "/s" * level.per_second
+    unit = window.unit + "/s" * level.per_second
     return unit, per_window, level.value / window.scale if level.base else level.value
 
 

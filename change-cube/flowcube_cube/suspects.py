@@ -13,7 +13,7 @@ from datetime import datetime, timedelta
 from flowcube_cube.change import Change, Dependency
 from flowcube_cube.explore import Changes
 from flowcube_cube.traits import overlap_chance
-from flowcube_intents.quantities import format_duration
+from flowcube_cube.wording import about
 
 LOOKBACK = timedelta(days=1)
 CONVINCING = 0.5
@@ -112,11 +112,6 @@ def _judge(
     if affected > 1:
         evidence.append(f"{hit} of the {affected} affected devices had it first")
     if len(peers) > affected:
-        evidence.append(f"{exposed - hit} of the other {len(peers) - hit} devices had it too")
+        others = f"{exposed - hit} of the other {len(peers) - hit} devices had it too"
+        evidence.append(others if exposed > hit else "no other device had it")
     return Suspect(changes, round(score, 3), evidence)
-
-
-def about(seconds: float) -> str:
-    """A duration to about two digits."""
-    step = 1 if seconds < 120 else 60 if seconds < 7200 else 3600
-    return format_duration(round(seconds / step) * step)

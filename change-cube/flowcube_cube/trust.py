@@ -40,9 +40,8 @@ class Mark(BaseModel):
 
 def intervals(cube: Changes, series: Series, start: datetime, end: datetime) -> list[Interval]:
     """The untrusted intervals that touch [start, end), in order of their start."""
-    observed = cube.slice(
-        origin="observed", intent=series.intents, **({"device": series.devices} if series.chosen else {})
-    )
+    observed = cube.slice(origin="observed", intent=series.intents)
+    observed = observed.slice(device=series.devices) if series.chosen else observed
     states = observed.slice(kind=["value", "check", "accuracy"])
     states = states.union(cube.slice(kind="device", property="reporting", device=series.devices))
     in_force = states.slice(end=start).select("argMax(id, (time, sequence))", "GROUP BY entity, property, device")

@@ -30,7 +30,7 @@ def timeline(changes: Changes, by: str, points: int, start: datetime | None, end
     times = [moment(second) for second in range(first // step * step, last + 1, step)]
     places = {f"{time:%FT%TZ}": place for place, time in enumerate(times)}
     series = {value: [0] * len(times) for value in _commonest(changes, by, _MAX_SERIES)}
-    for group in changes.slice(**{by: series}).split(f"{step}s", by).groups():
+    for group in changes.among(by, series).split(f"{step}s", by).groups():
         if group.key[0] in places:
             series[group.key[1]][places[group.key[0]]] = group.size
     return Timeline(step=step, times=times, series=series)
@@ -44,7 +44,7 @@ class Pivot(BaseModel):
 
 def pivot(changes: Changes, rows: str, columns: str, limit: int) -> Pivot:
     down, across = _commonest(changes, rows, limit), _commonest(changes, columns, limit)
-    groups = changes.slice(**{rows: down}).slice(**{columns: across}).split(rows, columns).groups()
+    groups = changes.among(rows, down).among(columns, across).split(rows, columns).groups()
     sizes = {tuple(group.key): group.size for group in groups}
     return Pivot(rows=down, columns=across, counts=[[sizes.get((r, c), 0) for c in across] for r in down])
 

@@ -131,7 +131,7 @@ class Watcher:
     def _record_faults(self, findings: Findings) -> None:
         """A fault that nothing certain explains is linked to its likeliest cause, so all else is recorded first."""
         faults: dict[tuple[str, str, str, str], list[Change]] = defaultdict(list)
-        others = []
+        others: list[Change] = []
         for change in findings.changes:
             unexplained = change.kind in ("value", "check") and change.class_ == "breaking" and not change.dependencies
             (faults[change.kind, change.entity, change.property, change.intent] if unexplained else others).append(

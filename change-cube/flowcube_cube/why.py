@@ -13,7 +13,7 @@ from flowcube_cube.detectors.findings import all_attributes
 from flowcube_cube.explanation import Explanation, conclude
 from flowcube_cube.explore import Changes
 from flowcube_cube.fleet import Fleet
-from flowcube_cube.inquiry import Inquiry
+from flowcube_cube.inquiry import explain_series
 from flowcube_cube.lineage import Lineage, cohort
 from flowcube_cube.traits import shared_traits
 from flowcube_sketches.errors import InputError
@@ -45,7 +45,7 @@ def explain(cube: Changes, fleet: Fleet, question: Question) -> Explanation:
         fleet.check_names(question.intent, [])
     fleet.check_names("", question.device)
     query = Query(intent=question.intent, device=question.device, where=question.where, step=question.step)
-    return Inquiry(cube, fleet, query, moment(milliseconds(question.time) / 1000)).explain()
+    return explain_series(cube, fleet, query, moment(milliseconds(question.time) / 1000))
 
 
 def _of_alert(cube: Changes, fleet: Fleet, alert: Alert, firing: Change) -> Explanation:
@@ -56,7 +56,7 @@ def _of_alert(cube: Changes, fleet: Fleet, alert: Alert, firing: Change) -> Expl
         "property~alerts", kind="intent", intent=alert.intent, start=alert.started - every, end=alert.fired
     )
     edits = [edit for edit in recent.fetch(20) if alert.rule in f"{edit.property} {edit.after}"]
-    explanation = Inquiry(cube, fleet, query, alert.started, rule_edits=edits, crossed=True).explain()
+    explanation = explain_series(cube, fleet, query, alert.started, edits)
     for cause in explanation.causes:
         cause.chain += [firing] if cause.chain else []
     explanation.symptom = f"{alert.summary}; {explanation.symptom}"

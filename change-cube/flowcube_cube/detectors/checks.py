@@ -10,7 +10,7 @@ from flowcube_collector.payloads import Counters
 from flowcube_collector.report import Report
 from flowcube_cube.detectors.findings import Findings
 from flowcube_cube.detectors.stamps import first_of_its_version
-from flowcube_cube.moves import figure
+from flowcube_cube.wording import figure
 from flowcube_intents.rules import CrossCheck
 from flowcube_intents.units import UNITS
 

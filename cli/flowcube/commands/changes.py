@@ -130,7 +130,8 @@ def add(
     """Record something that was done outside flowcube, such as a maintenance or a configuration push."""
     from flowcube import change_output, gateway
     from flowcube.arguments import checked, names, user_name
-    from flowcube_dashboards.operations.changes import Note, add_change
+    from flowcube_cube.notes import Note
+    from flowcube_dashboards.operations.changes import add_change
 
     note = checked(
         Note,
