@@ -9,6 +9,7 @@ from pathlib import Path
 from flowcube_cube import applying
 from flowcube_cube.state import AppliedState, Changeset
 from flowcube_intents.deployment import Deployment
+from flowcube_intents.line_merge import undo_edit
 from flowcube_intents.loading import ProblemsError
 from flowcube_intents.plans import Plan
 from flowcube_intents.rollout import stage
@@ -40,15 +41,15 @@ def propose(state: AppliedState, directory: Path, edits: Edits, only: Sequence[s
 
 
 def propose_revert(state: AppliedState, directory: Path, changeset: int) -> Proposal:
-    """Files that are still as the changeset left them go back too, or the next apply would redo it."""
+    """The lines that the changeset edited go back too, or the next apply would redo it."""
     head, new = state.head(), state.files(changeset)
     old, before, workspace = state.files(changeset - 1), state.deployment(head), read_workspace(directory)
     after = undo(state.deployment(changeset - 1), state.deployment(changeset), before)
-    edits = {
-        file: old.get(file, None if "/" in file else "")
-        for file in sorted({*old, *new})
-        if old.get(file) != new.get(file) == workspace.files.get(file)
-    }
+    edits: dict[str, str | None] = {}
+    for file in sorted(file for file in {*old, *new} if old.get(file) != new.get(file)):
+        text = undo_edit(*(files.get(file, "") for files in (old, new, workspace.files)))
+        if text is not None:
+            edits[file] = text if text or "/" not in file else None
     plan, workspace = applying.plan(state, after, head), _edited(workspace, edits)
     notes = [f"{file} will be {'restored' if text is not None else 'set aside'}" for file, text in edits.items()]
     if not _declares(workspace, after):

@@ -135,6 +135,7 @@ class AppliedState:
                 self._artefacts.clear()
             ((content,),) = self._rows("SELECT content FROM artefacts WHERE hash = ?", key)
             artefact = self._artefacts[key] = kind.model_validate_json(zlib.decompress(content))
+            vars(artefact)["hash"] = key  # which saves writing it out again to find that
         return cast(Artefact, artefact)
 
     def _column(self, column: str, changeset: int) -> Any:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from flowcube_intents.conditions import Condition
 from flowcube_intents.consistency import Complaint, Location, inconsistencies, overfull_switches
 from flowcube_intents.data_model import DataModel, Demand
-from flowcube_intents.deployment import CompiledIntent, Definitions, Deployment, JobGroup
+from flowcube_intents.deployment import CompiledIntent, Definitions, Deployment, JobGroup, in_order
 from flowcube_intents.fleet import Fleet, name_some
 from flowcube_intents.inventory import Device
 from flowcube_intents.jobs import AnyCollection, JobTemplate
@@ -73,7 +73,9 @@ class _IntentCompiler:
                 template = self.template(demand, collection, every)
                 templates[template.hash] = template
                 jobs[template.hash] |= timed
-        groups = [JobGroup(template=templates[key], devices=tuple(sorted(jobs[key]))) for key in sorted(templates)]
+        groups = [
+            JobGroup(template=templates[key], devices=in_order(frozenset(jobs[key]))) for key in sorted(templates)
+        ]
         uncovered = tuple(sorted(in_scope.difference(*jobs.values())))
         return CompiledIntent(intent=self.intent, model=demand.model, groups=tuple(groups), uncovered=uncovered)
 

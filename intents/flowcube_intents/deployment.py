@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from flowcube_intents.data_model import DataModel
@@ -10,7 +10,7 @@ from flowcube_intents.expressions import Expression, intents_in, parse_expressio
 from flowcube_intents.inventory import Inventory
 from flowcube_intents.jobs import AnySource, Job, JobTemplate, job_hash
 from flowcube_intents.language import Intent
-from flowcube_intents.model import Model, suggestion
+from flowcube_intents.model import Model, digest, suggestion
 from flowcube_intents.profiles import Profile
 from flowcube_sketches.errors import NotFoundError
 
@@ -24,6 +24,17 @@ class Definitions:
     profiles: Mapping[str, Profile] = field(default_factory=dict)
 
 
+@lru_cache(maxsize=256)
+def _as_set(devices: tuple[str, ...]) -> frozenset[str]:
+    """Most intents split the devices into the same groups."""
+    return frozenset(devices)
+
+
+@lru_cache(maxsize=256)
+def in_order(devices: frozenset[str]) -> tuple[str, ...]:
+    return tuple(sorted(devices))
+
+
 class JobGroup(Model):
     """Jobs that differ only in their device. A million jobs are a few hundred groups."""
 
@@ -32,7 +43,7 @@ class JobGroup(Model):
 
     @cached_property
     def members(self) -> frozenset[str]:
-        return frozenset(self.devices)
+        return _as_set(self.devices)
 
 
 class CompiledIntent(Model):
@@ -46,6 +57,12 @@ class CompiledIntent(Model):
     """Devices in scope that have no source for the measure, or that no profile covers."""
     pending: tuple[str, ...] = ()
     """Devices that a staged rollout has not reached."""
+
+    @cached_property
+    def hash(self) -> str:
+        """From the hashes of its parts, which are known already."""
+        groups = [(group.template.hash, " ".join(group.devices)) for group in self.groups]
+        return digest(self.intent.hash, self.model and self.model.hash, groups, self.uncovered, self.pending)
 
     @cached_property
     def expression(self) -> Expression | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 from flowcube_intents import lineage
-from flowcube_intents.deployment import CompiledIntent, Deployment
+from flowcube_intents.deployment import CompiledIntent, Deployment, in_order
 from flowcube_intents.fields import differences
 from flowcube_intents.jobs import JobTemplate
 from flowcube_intents.lineage import Origins, under
@@ -86,6 +86,8 @@ class _Diff:
                 self.add(("profile", name, WHOLE, _counters(old), _counters(new)), "operational" if old else "additive")
 
     def intent(self, name: str, old: CompiledIntent | None, new: CompiledIntent | None) -> None:
+        if old and new and old.hash == new.hash and not self.by_device:
+            return
         if old and new:
             self.edited(name, old, new)
         else:
@@ -209,7 +211,7 @@ def _planned(identity: _Identity, draft: _Draft, position: Mapping[_Identity, in
         after=after,
         change_class=draft.change_class,
         intent=None if layer in ("inventory", "profile") else entity,
-        devices=tuple(sorted(draft.devices)),
+        devices=in_order(frozenset(draft.devices)),
         derived_from=tuple(sorted(position[cause] for cause in draft.causes)),
     )
 
@@ -220,14 +222,14 @@ def _transitions(
     """The devices of an intent, split by the job that they had and the job that they get."""
     for now in new.groups if new else ():
         left = now.members
-        for was in old.groups if old else ():
+        for was in sorted(old.groups if old else (), key=lambda was: was.members is not now.members):
             if left and (devices := left & was.members):
                 yield was.template, now.template, devices
                 left = left - devices
         if left:
             yield None, now.template, left
     for was in old.groups if old else ():
-        if left := was.members.difference(*(now.members for now in (new.groups if new else ()))):
+        if left := was.members.difference(new.devices if new else ()):
             yield was.template, None, left
 
 

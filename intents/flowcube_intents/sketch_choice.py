@@ -11,7 +11,8 @@ from flowcube_sketches import sizing
 from flowcube_sketches.errors import InputError
 
 _MARGIN = 4
-"""As far as the budget allows, an Elastic Sketch gets this many times what typical traffic needs."""
+_CHURN_BYTES = 128
+_MOST_FOR_CHURN = 64 * 2**20
 _UNTARGETED_MEMORY = 2**20
 _UNTARGETED_ERRORS = (0.05, 0.1, 0.2)
 """For distinct counts without a target: the first of these that the budget allows."""
@@ -39,7 +40,7 @@ def choose_sketch(demand: Demand) -> Sketch:
     if demand.reserve > limit:
         raise InputError(f"a sketch can take at most {format_size(limit)}; reserve no more than that")
     if demand.accuracy and sketch.kind in ("elastic", "cold_elastic"):
-        sketch = sketch.replace(memory=min(limit, _MARGIN * sketch.memory))
+        sketch = sketch.replace(memory=min(limit, _with_headroom(sketch.memory, demand.accuracy)))
     if demand.reserve <= sketch.memory:
         return sketch
     if sketch.kind == "cardinality":
@@ -63,6 +64,16 @@ def _sized_for(demand: Demand, accuracy: Accuracy) -> Sketch:
         return Sketch(kind="cardinality", memory=distinct_sizing.registers_for(accuracy.error))
     memory, registers = distinct_sizing.distinct_size(demand.top, accuracy.error, width)
     return Sketch(kind="distinct", memory=memory, registers=registers)
+
+
+def _with_headroom(steady: int, accuracy: Accuracy) -> int:
+    """What an Elastic Sketch gets if its budget allows, given what `steady` traffic needs.
+
+    A flow that starts late in a window inherits the noise of the light part, which is about a hundred times the
+    window's total divided by the memory.
+    """
+    churn = math.ceil(_CHURN_BYTES / (accuracy.for_flows_above * accuracy.error) / 1024) * 1024
+    return max(_MARGIN * steady, min(churn, _MOST_FOR_CHURN))
 
 
 def _untargeted(demand: Demand, limit: int) -> Sketch:

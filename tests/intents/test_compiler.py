@@ -96,7 +96,8 @@ def test_every_remedy_for_a_budget_that_is_too_small_works(measure):
 
     def text(fields):
         error, share, memory = fields.values()
-        return f"measure: {{{measure}}}\naccuracy: {{error: {error}, for_flows_above: {share}}}\nbudget: {{memory: {memory}}}"
+        accuracy = f"accuracy: {{error: {error}, for_flows_above: {share}}}"
+        return f"measure: {{{measure}}}\n{accuracy}\nbudget: {{memory: {memory}}}"
 
     (problem,) = problems(a=text(intent))
     remedies = re.findall(r"set ([\w.]+) to ([\w.%]+)", problem)

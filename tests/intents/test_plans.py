@@ -110,7 +110,7 @@ def test_a_plan_names_series_alerts_owners_and_costs():
         ("talkers", "netops", 2, ("flood",), None),
     ]
     assert {each.devices for each in plan.changes if each.layer == "job"} == {("edge-1", "edge-2")}
-    assert plan.cost_after.memory < plan.cost_before.memory
+    assert plan_of(("memory: 8MiB", "memory: 1MiB")).cost_after.memory == 2 * 2**20 < plan.cost_before.memory
     assert plan.cost_after.storage < plan.cost_before.storage
 
 

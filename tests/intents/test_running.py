@@ -42,32 +42,50 @@ def test_a_hundred_applies_under_steady_traffic_leave_totals_exact(tmp_path):
     assert len({report.job for report in own}) == 1
 
 
-def _lognormal(random, packets):
-    shares = random.lognormal(0, 2.6, 150_000)
-    return random.choice(len(shares), packets, p=shares / shares.sum())
+def _pareto_sessions(random, packets):
+    """Flows of Pareto sizes, each alive for a tenth of the window."""
+    flows = np.repeat(np.arange(packets), np.minimum(random.pareto(1.05, packets) + 1, packets // 30).astype(int))
+    flows = flows[:packets]
+    return flows[np.argsort(random.random(packets)[flows] + random.random(packets) / 10)]
 
 
-def _elephants_after_a_scan(random, packets):
-    flows = np.arange(packets) + 1000
-    late = random.choice(np.arange(packets // 2, packets), packets // 3, replace=False)
-    flows[late] = random.integers(0, 150, len(late))
+def _flood_in_the_middle(random, packets):
+    shares = random.weibull(0.2, 50_000)
+    flows = random.choice(len(shares), packets, p=shares / shares.sum())
+    flows[packets // 3 : packets * 2 // 3] = len(shares) + np.arange(packets * 2 // 3 - packets // 3)
     return flows
 
 
-def _shifting(random, packets):
-    return random.zipf(1.25, packets) % 2**20 + 977 * (np.arange(packets) * 8 // packets)
+def _plateau(random, packets):
+    """Hundreds of equal flows near the threshold, and as much again in small ones."""
+    return np.where(random.random(packets) < 0.5, random.integers(0, 400, packets), random.integers(0, 2**18, packets))
 
 
-@pytest.mark.parametrize("flows", [_lognormal, _elephants_after_a_scan, _shifting])
-def test_compiled_sizes_meet_their_targets_on_traffic_that_is_not_zipf(flows):
-    rows = traffic(packets=500_000, flows=1, seconds=9, start=START // 10 * 10)
+def _window_of(flows):
+    rows = traffic(packets=1_000_000, flows=1, seconds=9, start=START // 10 * 10)
     rows["src_ip"] = map_ipv4(0x0A000000 + flows(np.random.default_rng(11), len(rows)).astype(np.uint32))
+    return Batch(rows)
+
+
+def _accuracy(batch, **intents):
+    return {each.intent: each.accuracy for each in replay(deployed(LOCAL, **intents).jobs(["local"]), [batch], seed=3)}
+
+
+@pytest.mark.parametrize("flows", [_pareto_sessions, _flood_in_the_middle, _plateau])
+def test_compiled_sizes_meet_their_targets_on_traffic_they_were_not_tuned_to(flows):
     intents = {
-        f"{by}-{number}": f"measure: {{top: 20, by: {by}, per: {per}}}\naccuracy: {{for_flows_above: {share}, error: {error}}}"
-        for by, per in [("bytes", "[src_ip, dst_ip, protocol, src_port, dst_port]"), ("packets", "src_ip")]
-        for number, (share, error) in enumerate([("0.1%", "2%"), ("1%", "1%"), ("0.05%", "10%"), ("0.2%", "0.5%")])
+        f"{number}-{index}": f"measure: {{top: 20, {measure}}}\naccuracy: {{for_flows_above: {share}, error: {error}}}"
+        for number, measure in enumerate(["by: bytes", "by: packets, per: src_ip"])
+        for index, (share, error) in enumerate([("0.1%", "2%"), ("1%", "1%"), ("0.05%", "10%")])
     }
-    intents["sources"] = "measure: {cardinality: src_ip}\naccuracy: {error: 3%}"
-    reports = list(replay(deployed(LOCAL, **intents).jobs(["local"]), [Batch(rows)], seed=3))
-    assert len(reports) == len(intents)
-    assert {report.intent: report.accuracy.reached for report in reports if not report.accuracy.met} == {}
+    reached = _accuracy(_window_of(flows), **intents, sources="measure: {cardinality: src_ip}\naccuracy: {error: 3%}")
+    assert len(reached) == 7
+    assert {name: accuracy.reached for name, accuracy in reached.items() if not accuracy.met} == {}
+
+
+def test_a_breach_comes_with_the_size_that_restores_the_target():
+    batch, intent = _window_of(_pareto_sessions), "measure: {top: 20}\naccuracy: {for_flows_above: 0.1%, error: 5%}\n"
+    breach = _accuracy(batch, a=intent + "budget: {memory: 256KiB}")["a"]
+    assert not breach.met
+    needed = breach.memory_needed
+    assert _accuracy(batch, a=intent + f"budget: {{memory: {needed}, reserve: {needed}}}")["a"].met

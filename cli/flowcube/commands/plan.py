@@ -1,6 +1,6 @@
 """`flowcube plan`, `apply` and `revert`."""
 
-import getpass
+import gc
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -15,16 +15,14 @@ if TYPE_CHECKING:
     from flowcube_dashboards.operations.plans import PlanRequest
 
 app = typer.Typer()
+_YOUNG_OBJECTS = 1_000_000
+"""A large plan makes many objects and no cycles. Looking for cycles at Python's usual rate took a third of its time."""
 Only = Annotated[
     list[str] | None,
     typer.Option(metavar="DEVICES", help="Roll out to these only: names or attribute=value, separated by commas."),
 ]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask, even before deleting data.")]
 Reason = Annotated[str, typer.Option("--message", "-m", metavar="REASON", help="Why. It is kept with every change.")]
-
-
-def _selectors(only: list[str] | None) -> tuple[str, ...]:
-    return tuple(part.strip() for option in only or () for part in option.split(","))
 
 
 @app.command()
@@ -44,11 +42,13 @@ def plan(
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Show what applying the workspace's files would change."""
+    from flowcube.arguments import checked, names
     from flowcube.gateway import connect
     from flowcube.plan_output import SavedPlan, show_plan
     from flowcube_dashboards.operations import plans
 
-    request = plans.PlanRequest(only=_selectors(only))
+    gc.set_threshold(_YOUNG_OBJECTS)
+    request = checked(plans.PlanRequest, only=names(*only or ()))
     with connect(context.obj) as gateway:
         if against:
             from flowcube.rehearsal import rehearse
@@ -74,13 +74,14 @@ def apply(
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Make the workspace's files what runs, as one changeset."""
+    from flowcube.arguments import checked, names
     from flowcube.plan_output import read_saved_plan
     from flowcube_dashboards.operations.plans import PlanRequest
 
     if saved and only:
         raise InputError("a saved plan already says which devices it is for; leave out --only")
     approved = read_saved_plan(saved) if saved else None
-    request = PlanRequest(only=approved.only if approved else _selectors(only))
+    request = checked(PlanRequest, only=approved.only if approved else names(*only or ()))
     _carry_out(context.obj, request, approved.plan.fingerprint if approved else None, yes, reason, form)
 
 
@@ -102,11 +103,13 @@ def _carry_out(
     directory: Path, request: "PlanRequest", fingerprint: str | None, yes: bool, reason: str, form: Format
 ) -> None:
     """A saved plan has been seen already, so only its deletions are asked about."""
+    from flowcube.arguments import checked, user_name
     from flowcube.gateway import connect
     from flowcube.plan_output import describe, show_applied
     from flowcube_cube.proposals import require_approval
     from flowcube_dashboards.operations import plans
 
+    gc.set_threshold(_YOUNG_OBJECTS)
     asked = False
     with connect(directory) as gateway:
         if not yes:
@@ -115,8 +118,8 @@ def _carry_out(
             if asked := bool(planned.deletions or (planned.changes and not fingerprint)):
                 _confirm(describe(planned), "Apply, and delete that data?" if planned.deletions else "Apply?")
             fingerprint = planned.fingerprint
-        approval = {"actor": _user(), "reason": reason[:10_000], "fingerprint": fingerprint, "allow_deletion": True}
-        applied = gateway.call(plans.apply, plans.ApplyRequest.model_validate(request.model_dump() | approval))
+        approval = {"actor": user_name(), "reason": reason, "fingerprint": fingerprint, "allow_deletion": True}
+        applied = gateway.call(plans.apply, checked(plans.ApplyRequest, **request.model_dump(), **approval))
     show_applied(form, applied, reason, seen=asked)
 
 
@@ -129,10 +132,3 @@ def _confirm(text: str, question: str) -> None:
         print(file=sys.stderr)
     if answer.strip().lower() not in ("y", "yes"):
         raise DeniedError("nothing was applied" + ("" if answer else ": nobody answered; in a script, add --yes"))
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container may run under a number that has no name
-        return "unknown"

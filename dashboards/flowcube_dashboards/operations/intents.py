@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from flowcube_dashboards.installation import Installation
 from flowcube_dashboards.operation import operation
@@ -85,7 +85,7 @@ class IntentRequest(AsOf):
     intent: str = Field(max_length=200)
 
 
-class Artefact(Model):
+class Artefact(BaseModel):
     hash: str
     fields: dict[str, str]
 

@@ -22,6 +22,7 @@ _Text = Annotated[str, Field(max_length=1_000_000)]
 class FileEdit(Model):
     file: IntentFile = Field(description="A path within the workspace, such as intents/top-talkers.yaml.")
     text: _Text | None = Field(description="Its new text. Null takes the file out.")
+    new: bool = Field(default=False, description="Refuse if the file exists.")
 
 
 class PlanRequest(Model):
@@ -55,6 +56,9 @@ class Applied(Model):
 def proposal_for(installation: Installation, request: PlanRequest) -> Proposal:
     if request.revert:
         return propose_revert(installation.state, installation.directory, request.revert)
+    for edit in request.edits:
+        if edit.new and (installation.directory / edit.file).exists():
+            raise ConflictError(f"{edit.file} already exists; choose another name")
     edits = {edit.file: edit.text for edit in request.edits}
     return propose(installation.state, installation.directory, edits, request.only)
 
