@@ -63,8 +63,8 @@ def agent(workspace: Path) -> Program:
 def peers(scratch: Path) -> dict[str, Program]:
     (settings := scratch / "pmacctd.conf").write_text(
         "pcap_interface: tap\nsnaplen: 256\nplugins: print\naggregate: src_host, dst_host, proto, src_port, dst_port\n"
-        "plugin_buffer_size: 102400\nplugin_pipe_size: 102400000\npmacctd_pipe_size: 33554432\n"
-        "print_cache_entries: 999991\nprint_refresh_time: 3600\nprint_output: csv\nprint_output_file_append: true\n"
+        "plugin_buffer_size: 102400\nplugin_pipe_size: 40960000\npmacctd_pipe_size: 33554432\n"
+        "print_cache_entries: 32771\nprint_refresh_time: 3600\nprint_output: csv\nprint_output_file_append: true\n"
         f"print_output_file: {scratch / 'pmacct.csv'}\n"
     )
     (flows := scratch / "nfpcapd").mkdir()
@@ -103,6 +103,13 @@ def resident_mb(pid: int) -> float:
     return sum(int((each / "statm").read_text().split()[1]) for each in family(pid)) * mmap.PAGESIZE / 1e6
 
 
+def is_busy(pid: int) -> bool:
+    """Over the next half second."""
+    before = cpu_nanoseconds(pid)
+    time.sleep(0.5)
+    return cpu_nanoseconds(pid) - before > 25_000_000
+
+
 @contextmanager
 def running(program: Program, host: Namespace, log: Path) -> Iterator[int]:
     with log.open("w") as file, subprocess.Popen([*host.prefix, *program.command], stdout=file, stderr=file) as process:
@@ -111,7 +118,8 @@ def running(program: Program, host: Namespace, log: Path) -> Iterator[int]:
                 if process.poll() is not None:
                     raise RuntimeError(f"{program.command[0]} ended: {log.read_text()}")
                 time.sleep(0.1)
-            time.sleep(1)
+            while is_busy(process.pid):
+                pass
             yield process.pid
         finally:
             process.send_signal(signal.SIGINT)

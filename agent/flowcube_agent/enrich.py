@@ -1,9 +1,10 @@
 """Looks up the fields that are not in a packet, where there is a file to look them up in."""
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
 
 from flowcube_agent.batch import Rows
+from flowcube_agent.enrichment.databases import Database
+from flowcube_intents.keys import FIELDS
 
 NEEDS_GEOIP = "it uses AS or country, and flowcube.yaml names no geoip database"
 
@@ -11,12 +12,14 @@ Enrich = Callable[[Rows], None]
 """Fills the columns for AS and country."""
 
 
-def enricher(files: Sequence[str | Path], directory: Path) -> Enrich | None:
-    """For MaxMind-format files, whose relative paths start at `directory`. None if there is no file."""
-    if not files:
+def enricher(databases: Sequence[Database]) -> Enrich | None:
+    if not databases:
         return None
-    from flowcube_agent.enrichment.databases import open_databases
     from flowcube_agent.enrichment.geo import Geo
-    from flowcube_agent.enrichment.settings import GeoipSettings
 
-    return Geo(open_databases(GeoipSettings(databases=tuple(map(str, files))), directory)).fill
+    return Geo(databases).fill
+
+
+def needs_geoip(fields: Iterable[str], exported: bool) -> bool:
+    """Flow exports bring their own AS numbers."""
+    return any(FIELDS[name].kind == "country" if exported else FIELDS[name].enriched for name in fields)

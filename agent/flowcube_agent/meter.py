@@ -91,8 +91,11 @@ class Meter:
         else:
             self.discard(device, "no_job", len(batch.rows))
 
-    def watch(self, device: str, target: str, start: float, end: float) -> None:
-        self._note(device, target, start, end, lambda tally, group: None)
+    def watch(self, device: str, target: str, start: float, end: float, *, began: bool = False) -> None:
+        def mark(tally: Tally, group: Group) -> None:
+            tally.partial |= began
+
+        self._note(device, target, start, end, mark)
 
     def gap(self, device: str, target: str, reason: str, count: int, start: float, end: float) -> None:
         def mark(tally: Tally, group: Group) -> None:

@@ -19,8 +19,11 @@ class Sink(Protocol):
     def feed(self, device: str, target: str, batch: Batch) -> None:
         """Run rows through the device's jobs of that target. Each calling thread fills sketches of its own."""
 
-    def watch(self, device: str, target: str, start: float, end: float) -> None:
-        """The source was listening between two times, so a window without traffic is a true zero and is reported."""
+    def watch(self, device: str, target: str, start: float, end: float, *, began: bool = False) -> None:
+        """The source was listening between two times, so a window without traffic is a true zero and is reported.
+
+        If it `began` to listen somewhere in between, those windows are partial.
+        """
 
     def gap(self, device: str, target: str, reason: str, count: int, start: float, end: float) -> None:
         """`count` things of unknown size were missed between two times, so no upper bound holds there."""

@@ -1,15 +1,19 @@
 """The heaviest keys of some traffic, without jobs or windows: what `flowcube top` shows."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
 from flowcube_agent.batch import Batch, empty_rows
-from flowcube_agent.enrich import Enrich
+from flowcube_agent.enrich import enricher
+from flowcube_agent.enrichment.databases import Database
+from flowcube_agent.enrichment.names import Names
 from flowcube_agent.running.packing import Key, key_dtype, unpadded
 from flowcube_agent.running.selection import select
 from flowcube_agent.tally import Tally
 from flowcube_collector.layout import Layout
+from flowcube_intents.keys import FIELDS
 from flowcube_sketches.elastic import ElasticSketch
 
 SEED = 0x666C6F7763756265
@@ -17,8 +21,10 @@ SEED = 0x666C6F7763756265
 
 
 class TopCounter:
-    def __init__(self, key: Key, by: str, memory: int, inner: bool = False, enrich: Enrich | None = None) -> None:
-        self.key, self.by, self._inner, self._enrich = key, by, inner, enrich
+    def __init__(self, key: Key, by: str, memory: int, inner: bool = False, geoip: Sequence[Database] = ()) -> None:
+        self.key, self.by, self._inner = key, by, inner
+        self._enrich = enricher(geoip) if any(FIELDS[field.name].enriched for field in key) else None
+        self._names = Names(databases=geoip)
         self.tally = Tally(ElasticSketch(memory, key_dtype(key), SEED))
 
     def feed(self, batch: Batch) -> None:
@@ -32,9 +38,9 @@ class TopCounter:
 
     def warm_up(self) -> None:
         """Compile or load the kernels, which would otherwise hold up the first packets of a live interface."""
-        twin = TopCounter(self.key, self.by, self.tally.sketch.memory, enrich=self._enrich)
-        twin.feed(Batch(empty_rows(1)))
-        twin.result(1)
+        self.feed(Batch(empty_rows(1)))
+        self.result(1)
+        self.tally.sketch.clear()
 
     def result(self, count: int) -> dict[str, Any]:
         """As the command prints it in JSON. `floor` is an upper bound of any key that is not listed."""
@@ -42,9 +48,14 @@ class TopCounter:
         top = tally.sketch.top(count)
         keys = Layout(self.key).describe(unpadded(self.key, top.keys))
         flows = [
-            {**key, "estimate": upper, "lower": lower, "upper": upper + tally.slack}
+            {**key, **self._names.describe(key), "estimate": upper, "lower": lower, "upper": upper + tally.slack}
             for key, lower, upper in zip(keys, top.lower.tolist(), top.upper.tolist(), strict=True)
         ]
+        if tally.sampling and tally.sampling.interval > 1:
+            from flowcube_collector.query.counts import _before_sampling as before_sampling
+
+            for flow in flows:
+                flow["sampled"] = before_sampling(flow["lower"], flow["upper"], tally.sampling.quantum).model_dump()
         return {
             "per": [field.name for field in self.key],
             "by": self.by,

@@ -7,10 +7,11 @@ from typing import Any
 
 from flowcube.gateway import Gateway
 from flowcube_agent.captures.reader import Capture, captures
-from flowcube_agent.enrich import NEEDS_GEOIP, enricher
+from flowcube_agent.enrich import NEEDS_GEOIP, enricher, needs_geoip
+from flowcube_agent.enrichment.databases import open_databases
 from flowcube_agent.ingest import ingest, rereadable, stream_of
 from flowcube_agent.replay import can_replay
-from flowcube_agent.running.groups import is_enriched
+from flowcube_agent.running.groups import fields_of
 from flowcube_dashboards.operations.agents import MAX_CAPTURES, CaptureWork, IngestRequest, IngestWork, begin_ingest
 from flowcube_intents.jobs import Job
 from flowcube_sketches.errors import InputError, NotFoundError
@@ -22,7 +23,7 @@ class Ingestion:
     def __init__(self, gateway: Gateway, device: str) -> None:
         self._gateway, self._device = gateway, device
         installation = gateway.installation
-        self._enrich = enricher(installation.settings.geoip.databases, installation.directory)
+        self._enrich = enricher(open_databases(installation.settings.geoip, installation.directory))
         self.notes: list[str] = []
 
     def run(self, paths: Sequence[Path], progress: Callable[[int], object]) -> list[dict[str, Any]]:
@@ -75,7 +76,7 @@ class Ingestion:
         for job in jobs:
             if not can_replay(job):
                 raise InputError(f"{job.intent} is compiled for {job.target}; ingest as a device that reads captures")
-            if is_enriched(job) and not self._enrich:
+            if needs_geoip(fields_of(job), exported=False) and not self._enrich:
                 raise InputError(f"{job.intent} cannot run: {NEEDS_GEOIP}")
             if job.hash not in work.current:
                 self.notes.append(f"{capture.name}: {job.intent} stays at {job.hash}, the version that first read it")

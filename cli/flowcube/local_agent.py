@@ -7,6 +7,7 @@ from threading import Event
 from flowcube.gateway import Gateway
 from flowcube.roles import Role
 from flowcube_agent.enrich import enricher
+from flowcube_agent.enrichment.databases import open_databases
 from flowcube_agent.process.assignment import Assignment
 from flowcube_agent.settings import LOCAL, endpoint
 from flowcube_agent.source import Sink, Source
@@ -80,5 +81,5 @@ def _run(
     sources = {"software": interfaces, "export": exports, "poll": polls, "p4": switches}
     # Without a job, the listener still names the exporters that the inventory lacks.
     standing = {"export"} if settings.agent.exports else set()
-    enrich = enricher(settings.geoip.databases, directory)
+    enrich = enricher(open_databases(settings.geoip, directory))
     Agent(folder, fetch, publisher, sources, settings.agent.spool, enrich=enrich, standing=standing).run(stop)

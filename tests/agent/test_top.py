@@ -3,6 +3,7 @@ import gzip
 import json
 import os
 import pty
+import struct
 import subprocess
 
 import pytest
@@ -12,7 +13,7 @@ from flowcube_agent.top import TopCounter
 from flowcube_intents.keys import FIVE_TUPLE
 from flowcube_sketches.errors import InputError
 from tests.support.command import FLOWCUBE, flowcube, flowcube_json
-from tests.support.packets import ethernet, ipv4, ipv6, pcap, tcp, vxlan
+from tests.support.packets import START, UDP, ethernet, ipv4, ipv6, pcap, tcp, udp, vxlan
 
 FRAMES = [
     *[ethernet(ipv4(tcp()))] * 3,
@@ -40,9 +41,8 @@ def test_the_public_captures_give_their_expected_values(shared):
         assert len(result["flows"]) == expected["flows"], name
         assert [flow["estimate"] for flow in result["flows"][:10]] == [flow["bytes"] for flow in expected["top"]], name
         for flow in expected["top"]:
-            assert flow | dict.fromkeys(("estimate", "lower", "upper"), flow["bytes"]) in [
-                found | {"bytes": found["estimate"]} for found in result["flows"]
-            ], name
+            wanted = dict.fromkeys(("estimate", "lower", "upper"), flow.pop("bytes")) | flow
+            assert any(wanted.items() <= found.items() for found in result["flows"]), name
 
 
 def test_json(capture):
@@ -50,7 +50,7 @@ def test_json(capture):
     assert result["totals"] == {"packets": 4, "bytes": 1120}
     assert result["flows"] == [
         {"src_ip": "2001:db8::1", "dst_ip": "2001:db8::9", "protocol": 6, "src_port": 1234, "dst_port": 80}
-        | {"estimate": 1000, "lower": 1000, "upper": 1000}
+        | {"dst_service": "http", "estimate": 1000, "lower": 1000, "upper": 1000}
     ]
     assert (result["floor"], result["skipped"]) == (120, {"not_ip": 1})
 
@@ -79,8 +79,18 @@ def test_a_cut_file_gives_a_table_and_a_warning_after_a_progress_bar(capture):
     assert "reading" in shown
     assert "ends in the middle of a record" in shown
     assert done.stdout.startswith("4 packets, 1,120 bytes\n")
-    assert done.stdout.splitlines()[4].split()[-4:] == ["1,000", "1,000", "1,000", "89.3%"]
+    assert done.stdout.splitlines()[4].split()[-5:] == ["1,000", "1,000", "1,000", "89.3%", "http"]
     assert "Skipped: 1 not_ip." in done.stdout
+
+
+def test_sampled_exports_get_an_interval_and_plain_packets_are_no_exports(capture, tmp_path):
+    header = struct.pack(">HHII10xH", 5, 1, 1000, START, 1 << 14 | 100)
+    record = struct.pack(">II8xIIIIHH2xB9x", 1, 2, 50, 50_000, 0, 500, 1234, 80, 6)
+    (exported := tmp_path / "netflow.pcap").write_bytes(pcap([ethernet(ipv4(udp(1, 2055, header + record), UDP))]))
+    (flow,) = flowcube_json("top", "--exports", exported, "--by", "packets")["flows"]
+    assert flow["lower"] == flow["upper"] == 5000
+    assert flow["sampled"] == {"lower": pytest.approx(3800, abs=100), "upper": pytest.approx(6600, abs=100)}
+    assert "leave out --exports" in flowcube("top", "--exports", capture, expect=1).stderr
 
 
 @pytest.mark.parametrize(

@@ -10,14 +10,14 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from flowcube_agent import metrics
-from flowcube_agent.enrich import NEEDS_GEOIP, Enrich
+from flowcube_agent.enrich import NEEDS_GEOIP, Enrich, needs_geoip
 from flowcube_agent.meter import Meter
 from flowcube_agent.process.assignment import Assignment
 from flowcube_agent.process.files import write_durably
 from flowcube_agent.process.retrying import keep_trying
 from flowcube_agent.process.spool import Spool
 from flowcube_agent.replay import warm_up
-from flowcube_agent.running.groups import is_enriched
+from flowcube_agent.running.groups import fields_of
 from flowcube_agent.source import Sink, Source
 from flowcube_collector.publisher import Publisher
 from flowcube_intents.jobs import Job
@@ -112,7 +112,7 @@ class Agent:
             problem = None
             if job.target not in self._factories:
                 problem = f"this agent has no source for {job.target}"
-            elif job.target != "export" and is_enriched(job) and not self._enrich:
+            elif needs_geoip(fields_of(job), job.target == "export") and not self._enrich:
                 problem = NEEDS_GEOIP
             sink.observe(job.device, {f"problem.{job.intent}": problem})
             if problem:

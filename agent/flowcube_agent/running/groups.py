@@ -59,7 +59,7 @@ class Group:
         self.most_open = (
             OPEN_WINDOWS + -(-lateness(job) // job.every) + sum(term.since % job.every > 0 for term in terms)
         )
-        self.enriched = is_enriched(job)
+        self.enriched = any(FIELDS[name].enriched for name in fields_of(job))
 
     def slots(self, window: int) -> list[Slot]:
         """One, unless a job starts inside the window: that job then gets a sketch to itself."""
@@ -113,10 +113,9 @@ def new_sketch(job: Job, seed: int) -> Any:
     return ElasticSketch(size.memory, dtype, seed)
 
 
-def is_enriched(job: Job) -> bool:
-    """Whether it uses a field that is looked up from an address."""
-    names = {field.name for field in job.key + job.distinct}.union(*(part.fields for part in job.filter))
-    return any(FIELDS[name].enriched for name in names)
+def fields_of(job: Job) -> set[str]:
+    """Those that its key or its filter uses."""
+    return {field.name for field in job.key + job.distinct}.union(*(part.fields for part in job.filter))
 
 
 def _hold(job: Job) -> int:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from flowcube_intents.jobs import Job
 
@@ -48,8 +49,14 @@ class Schedule:
         terms = {name: _switched(self.terms.get(name, ()), wanted.get(name), now) for name in {**self.terms, **wanted}}
         return Schedule({name: kept for name, kept in terms.items() if kept})
 
+    @cached_property
+    def _is_steady(self) -> bool:
+        return all(terms[0].until == FOREVER for terms in self.terms.values())
+
     def pruned(self, now: float) -> "Schedule":
         """Without the terms that are long over. A packet of their time then goes to the version after them."""
+        if self._is_steady:
+            return self
         pruned = {}
         for name, terms in self.terms.items():
             patience = STRAGGLER_SECONDS + max(term.job.every + lateness(term.job) for term in terms)

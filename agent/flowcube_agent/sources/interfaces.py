@@ -70,8 +70,9 @@ class InterfaceCapture:
                 # After a step of the clock, the time in between never was.
                 since, checked = min(now, max(checked, now - 1)), now
                 for port, need in needs.items():
+                    began = port not in listeners
                     if self._keep_up(listeners, port, need.workers):
-                        self._sink.watch(port.device, TARGET, since, now)
+                        self._sink.watch(port.device, TARGET, since, time.time() if began else now, began=began)
                     else:
                         self._sink.gap(port.device, TARGET, "not_capturing", 1, since, max(now, time.time()))
                 stop.wait(TICK)

@@ -34,6 +34,7 @@ def ingest(
             from flowcube_collector.upkeep import Upkeep
 
             Upkeep(gateway.installation.store).step(time.time())
+            gateway.installation.watcher.catch_up()
     for note in ingestion.notes:
         output.warn(note)
     counts = ("packets", "bytes", "reports", "already_stored")

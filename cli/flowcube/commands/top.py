@@ -1,20 +1,19 @@
 """`flowcube top`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from flowcube import output
 from flowcube.capture_progress import outlast_the_writer, reading, spell_skipped
+from flowcube.top_layout import as_text, flat_rows
 from flowcube_sketches.errors import InputError
 
 if TYPE_CHECKING:
     from flowcube_agent.top import TopCounter
 
 app = typer.Typer()
-
-COUNTS = ("estimate", "lower", "upper")
 
 
 @app.command()
@@ -40,7 +39,9 @@ def top(
     form: output.FormatOption = output.Format.TABLE,
 ) -> None:
     """Show the largest flows of captures or of an interface, each with bounds. It needs no workspace."""
-    from flowcube_intents.keys import FIELDS, parse_key
+    from flowcube_agent.enrich import needs_geoip
+    from flowcube_agent.enrichment.databases import Database
+    from flowcube_intents.keys import parse_key
     from flowcube_intents.quantities import parse_size
 
     if bool(files) == bool(interface):
@@ -50,17 +51,16 @@ def top(
     if seconds is not None and files:
         raise InputError("--seconds is for an interface; a file is read to its end")
     key = parse_key(per)
-    if (looked_up := [field.name for field in key if FIELDS[field.name].enriched]) and not (geoip or exports):
-        raise InputError(f"{looked_up[0]} is not in a packet; give a MaxMind-format file with --geoip")
+    if needs_geoip((field.name for field in key), exports) and not geoip:
+        raise InputError("AS and country are looked up from addresses; give a MaxMind-format file with --geoip")
 
-    from flowcube_agent.enrich import enricher
     from flowcube_agent.top import TopCounter
 
-    counter = TopCounter(key, by, parse_size(memory), inner, enricher(geoip or (), Path()))
+    counter = TopCounter(key, by, parse_size(memory), inner, [Database(file) for file in geoip or ()])
     if interface:
         from flowcube.live_view import watch
 
-        watch(interface, counter, seconds, (lambda: _text(counter.result(count))) if form == "table" else None)
+        watch(interface, counter, seconds, (lambda: as_text(counter.result(count))) if form == "table" else None)
         warnings = []
     else:
         warnings = _read(files or [], counter, exports)
@@ -70,9 +70,10 @@ def top(
     for warning in warnings:
         output.warn(warning)
     if form == "table":
-        output.say(_text(result))
+        output.say(as_text(result))
     else:
-        output.show(form, result | {"warnings": warnings}, result["flows"], columns=[*result["per"], *COUNTS])
+        rows, figures = flat_rows(result)
+        output.show(form, result | {"warnings": warnings}, rows, columns=[*result["per"], *figures])
 
 
 def _read(paths: list[Path], counter: "TopCounter", exports: bool) -> list[str]:
@@ -90,6 +91,8 @@ def _read(paths: list[Path], counter: "TopCounter", exports: bool) -> list[str]:
             reader = ExportReader()
             for batch in reader.batches(frames for capture in opened for frames in capture.frames()):
                 counter.feed(batch)
+            if reader.discards.keys() == {"not_an_export"} and not counter.tally.packets:
+                raise InputError(f"{opened[0].name} holds no sFlow, NetFlow or IPFIX datagrams; leave out --exports")
             counter.tally.lost.update(reader.discards)
             if missing := {reason: count for reason, count in reader.discards.items() if reason in LOSSES}:
                 warnings.append(f"bounds cover only the records that could be read ({spell_skipped(missing)})")
@@ -98,20 +101,3 @@ def _read(paths: list[Path], counter: "TopCounter", exports: bool) -> list[str]:
                 for batch in capture.batches():
                     counter.feed(batch)
     return warnings + [capture.warning for capture in opened if capture.warning]
-
-
-def _text(result: dict[str, Any]) -> str:
-    totals, by = result["totals"], result["by"]
-    rows = [flow | {"share": flow["estimate"] / max(1, totals[by])} for flow in result["flows"]]
-    notes = [f"Counts are {by}."]
-    if sampling := result["sampling"]:
-        notes.append(f"They are scaled from samples of up to 1 in {sampling['interval']:,}, and so are statistical.")
-        if sampling["unscaled"]:
-            notes.append("Records without a sampling rate are not scaled.")
-    if result["floor"]:
-        notes.append(f"No other flow has more than {result['floor']:,}.")
-    if result["skipped"]:
-        notes.append(f"Skipped: {spell_skipped(result['skipped'])}.")
-    cells = {**dict.fromkeys(COUNTS, "{:,}".format), "share": "{:.1%}".format}
-    table = output.table(rows, [*result["per"], *COUNTS, "share"], cells) + "\n\n" if rows else ""
-    return f"{totals['packets']:,} packets, {totals['bytes']:,} bytes\n\n{table}{' '.join(notes)}"
