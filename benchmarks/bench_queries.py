@@ -32,6 +32,7 @@ from flowcube_collector.collector import Collector
 from flowcube_collector.rollups import roll_up
 from flowcube_collector.settings import StoreSettings
 from flowcube_collector.store import Store
+from flowcube_dashboards.installation import Installation
 
 HOUR = 3600
 DEVICES, HOURS = 4, 72
@@ -74,12 +75,16 @@ def _filled() -> Path:
             renamed = f"(key, rank) -> if(rank > 200, overlay(key, char({hour}), 13), key), keys, arrayEnumerate(keys)"
             store.execute(
                 f"INSERT INTO reports SELECT * REPLACE (window + {hour * HOUR} AS window, "
-                f"stored_at + {hour * HOUR} AS stored_at, arrayMap({renamed}) AS keys) "
+                f"stored_at + {hour * HOUR} AS stored_at, toUInt64({time.time_ns()}) AS batch, "
+                f"arrayMap({renamed}) AS keys) "
                 f"FROM (SELECT * FROM reports WHERE window < {START + HOUR})"
             )
         roll_up(store, INTENT, time.time())
         while store.rows("SELECT 1 FROM system.merges"):
             time.sleep(1)
+    (workspace / "flowcube.yaml").write_text("{}")
+    with Installation(workspace) as installation:
+        installation.watcher.catch_up()
     (workspace / "complete").touch()
     return workspace
 

@@ -49,7 +49,8 @@ class Cover:
     reports: str
     rollups: str
     """The condition on each table; empty if nothing is read from it."""
-    cost: int
+    reports_cost: int
+    rollups_cost: int
 
     def sql(self, columns: Iterable[str], where: str = "1") -> str:
         """A subquery. It needs the parameter `intent`."""
@@ -118,10 +119,11 @@ class Ledger:
             usable = inside & free & self.sealed(span, buckets)
             sources[np.repeat(usable, buckets.minutes)] = span
             cost += int(np.minimum(buckets.cost[usable], rollup_cost).sum())
-        cost += int(self._minutes["cost"][sources == _RAW].sum())
         rollups = " OR ".join(f"span = {s} AND ({self._windows(sources == s, s)})" for s in self.spans if s in sources)
         chain = "device = ''" if self.merged else "device != ''"
-        return Cover(self._windows(sources == _RAW, MINUTE), rollups and f"{chain} AND ({rollups})", cost)
+        raw = sources == _RAW
+        reports_cost = int(self._minutes["cost"][raw].sum())
+        return Cover(self._windows(raw, MINUTE), rollups and f"{chain} AND ({rollups})", reports_cost, cost)
 
     def _windows(self, chosen: NDArray[np.bool_], span: int) -> str:
         """A condition that holds for the buckets of the chosen minutes, and for no other that has reports."""

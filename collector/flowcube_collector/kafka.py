@@ -1,6 +1,7 @@
 """The way into Kafka: how clients connect, the topic, and the publisher."""
 
 import logging
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -28,7 +29,8 @@ class Connection:
 
     def __init__(self, settings: KafkaSettings, workspace: Path) -> None:
         self.settings = settings
-        self.last_error = ""
+        self._last_error = ""
+        self._next_warning = 0.0
         tls, sasl = settings.tls, settings.sasl
         self._config: dict[str, Any] = {
             "bootstrap.servers": ",".join(settings.brokers),
@@ -70,13 +72,15 @@ class Connection:
                 raise self.unavailable(error.args[0]) from None
 
     def unavailable(self, error: KafkaError) -> UnavailableError:
-        cause = f" ({self.last_error})" if self.last_error else ""
+        cause = f" ({self._last_error})" if self._last_error else ""
         return UnavailableError(f"Kafka at {', '.join(self.settings.brokers)} is unavailable: {error.str()}{cause}")
 
     def _note(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
-            self.last_error = error.str()
-            log.debug("Kafka: %s", self.last_error)
+            self._last_error = error.str()
+        elif time.monotonic() > self._next_warning:
+            self._next_warning = time.monotonic() + 60
+            log.warning("no Kafka broker can be reached: %s", self._last_error)
 
 
 class KafkaPublisher:

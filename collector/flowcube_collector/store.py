@@ -13,7 +13,7 @@ import msgspec
 
 from flowcube_collector.migrate import migrate
 from flowcube_collector.settings import StoreSettings
-from flowcube_sketches.errors import ConflictError, DeniedError, FlowcubeError, LimitError, UnavailableError
+from flowcube_sketches.errors import ConflictError, DeniedError, FlowcubeError, InputError, LimitError, UnavailableError
 
 if TYPE_CHECKING:
     from clickhouse_connect.driver import Client
@@ -99,8 +99,12 @@ class Store:
 
     def insert_packed(self, table: str, columns: Sequence[str], rows: bytes, form: str = "RowBinary") -> None:
         """The same for rows that are already in a ClickHouse format."""
-        with self._client() as client:
-            client.raw_insert(table, columns or None, rows, fmt=form)
+        try:
+            with self._client() as client:
+                client.raw_insert(table, columns or None, rows, fmt=form)
+        except LimitError as error:
+            # Batches are small, so the fault is not theirs: senders must try again.
+            raise UnavailableError(f"ClickHouse is too busy to store rows: {error.__cause__}") from error
 
     def delete(self, table: str, where: str, parameters: Parameters = None) -> None:
         """Remove rows from the disk, and wait until they are gone."""
@@ -152,7 +156,7 @@ class Store:
                 yield client
             finally:
                 self._idle.append(client)
-        except ClickHouseError as error:
+        except (ClickHouseError, OSError) as error:
             raise self._explain(error) from error
 
     def _connect(self) -> "Client":
@@ -191,6 +195,9 @@ class Store:
 @contextmanager
 def _exclusive(folder: Path) -> Iterator[None]:
     """Hold an embedded store, which only one process can open. The kernel lets go if this one dies."""
+    if "?" in str(folder.resolve()):
+        # chDB would read the rest as options, and keep the data elsewhere.
+        raise InputError(f"the embedded store cannot lie in {folder.resolve()}; rename the folder that has a ? in it")
     folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     deadline = time.monotonic() + LOCK_PATIENCE
     with folder.with_suffix(".lock").open("a+") as lock:

@@ -3,7 +3,6 @@
 import json
 import time
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 from msgspec.structs import replace as changed
@@ -22,24 +21,24 @@ def select(
 ) -> list[Report]:
     """The reports that meet an SQL condition."""
     found = store.rows(
-        "SELECT header, kind, floor, arrayStringConcat(keys) AS listed, lowers, lifts, margins, payloads[1] AS payload "
+        "SELECT header, payloads[1] AS payload, kind, floor, length(keys), arrayStringConcat(keys) AS listed, "
+        "formatRow('RowBinary', arrayConcat(lowers, lifts, margins)) AS numbers "
         f"FROM reports FINAL WHERE {where} {tail}",
         parameters,
-        binary=("header", "listed", "payload"),
+        binary=("header", "payload", "listed", "numbers"),
     )
-    return [changed(wire.unpack_report(header), payload=_payload(*columns)) for header, *columns in found]
+    return [
+        changed(wire.unpack_report(header), payload=wire.unpack_payload(payload) if payload else _listed(*columns))
+        for header, payload, *columns in found
+    ]
 
 
-def _payload(
-    kind: str, floor: int, keys: bytes, lowers: Any, lifts: Any, margins: Any, packed: bytes
-) -> payloads.Payload:
-    if packed:
-        return wire.unpack_payload(packed)
-    lower = np.array(lowers, np.uint64)
-    estimate, upper = lower + np.array(lifts, np.uint64), lower + np.array(margins, np.uint64)
+def _listed(kind: str, floor: int, count: int, keys: bytes, numbers: bytes) -> payloads.Payload:
+    """`numbers` is a length, and then the lower bounds, lifts and margins."""
+    lower, lift, margin = np.frombuffer(numbers[len(numbers) - 24 * count :], "<u8").reshape(3, count)
     if kind == "flows":
-        return payloads.NamedFlows(keys=keys, lower=lower, estimate=estimate, upper=upper)
-    return payloads.TopKeys(keys=keys, lower=lower, estimate=estimate, upper=upper, floor=floor)
+        return payloads.NamedFlows(keys=keys, lower=lower, estimate=lower + lift, upper=lower + margin)
+    return payloads.TopKeys(keys=keys, lower=lower, estimate=lower + lift, upper=lower + margin, floor=floor)
 
 
 def reports(

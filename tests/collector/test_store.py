@@ -11,7 +11,7 @@ from flowcube_collector.rollups import roll_up
 from flowcube_collector.settings import StoreSettings
 from flowcube_collector.store import Store
 from flowcube_collector.tables import definitions
-from flowcube_sketches.errors import ConflictError, DeniedError, LimitError, UnavailableError
+from flowcube_sketches.errors import ConflictError, DeniedError, InputError, LimitError, UnavailableError
 from tests.support.certificates import self_signed
 from tests.support.clickhouse import http_front, new_database
 from tests.support.reports import NOW, START, answer, put, report, top_report
@@ -40,6 +40,28 @@ def test_an_interrupted_migration_resumes(tmp_path, monkeypatch, survived):
         Store(StoreSettings(), tmp_path / "resumed")
     with Store(StoreSettings(), tmp_path / "resumed") as store:
         assert schema(store) == whole
+
+
+def test_a_workspace_may_have_an_odd_name(tmp_path):
+    name = "it's a café 100%20#1&x=y"
+    with Store(StoreSettings(), tmp_path / name) as store:
+        put(store, [report(bytes=5)])
+    (tmp_path / name).rename(tmp_path / "moved")
+    with Store(StoreSettings(), tmp_path / "moved") as store:
+        assert answer(store).totals.bytes == 5
+    assert [path.name for path in tmp_path.iterdir()] == ["moved"]
+
+
+def test_a_path_that_the_engine_would_misread_is_refused(tmp_path):
+    with pytest.raises(InputError, match="rename the folder"):
+        Store(StoreSettings(), tmp_path / "what?")
+
+
+def test_an_insert_that_meets_a_limit_is_to_be_sent_again(tmp_path):
+    with Store(StoreSettings(), tmp_path) as store:
+        store.execute("SET max_memory_usage = 1000000, max_untracked_memory = 0")
+        with pytest.raises(UnavailableError, match="too busy"):
+            put(store, [report(payloads.Sketch(data=bytes(4 << 20)), key=("vlan",))])
 
 
 def test_every_table_is_synced_to_disk(store):

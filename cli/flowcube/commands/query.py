@@ -30,31 +30,23 @@ def query(
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Show an intent's results over a range of time: by default, all that is stored."""
-    from pydantic import ValidationError
-
     from flowcube import answers, gateway
+    from flowcube.arguments import checked, names
     from flowcube_collector.query.models import Question
     from flowcube_dashboards.operations.traffic import traffic
     from flowcube_intents.quantities import parse_duration
-    from flowcube_sketches.errors import InputError
 
-    try:
-        question = Question(
-            intent=intent,
-            start=parse_time(start),
-            end=parse_time(end),
-            limit=limit,
-            device=[name for names in device or [] for name in _names(names)],
-            where=where or [],
-            per=_names(per),
-            meaning=meaning,
-            step=None if step is None else parse_duration(step),
-            series=min(limit, 100),
-        )
-    except ValidationError as error:
-        raise InputError("; ".join(f"{problem['loc'][0]}: {problem['msg']}" for problem in error.errors())) from None
+    question = checked(
+        Question,
+        intent=intent,
+        start=parse_time(start),
+        end=parse_time(end),
+        limit=limit,
+        device=names(*device or []),
+        where=where or [],
+        per=names(per),
+        meaning=meaning,
+        step=None if step is None else parse_duration(step),
+        series=min(limit, 100),
+    )
     answers.show_answer(form, gateway.call(context.obj, traffic, question))
-
-
-def _names(text: str) -> list[str]:
-    return text.replace(",", " ").split()

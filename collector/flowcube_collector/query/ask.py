@@ -63,4 +63,5 @@ def locate(store: Store, question: Question) -> tuple[Frame | None, list[Meaning
     others = [meaning for meaning in found if meaning is not chosen]
     if chosen is None:
         return None, others
-    return frame_of(store, question, chosen, [extent for extent in inside if extent.meaning == chosen.meaning]), others
+    read = [extent for extent in inside if extent.meaning == chosen.meaning]
+    return frame_of(store, question, chosen, read, len(devices)), others

@@ -71,7 +71,6 @@ class Frame:
     end: int
     step: int
     """The whole range, if there is no timeline."""
-    ledger: Ledger
     cover: Cover
 
     @property
@@ -111,15 +110,18 @@ class Frame:
         return self.store.rows(sql, {**self.parameters, **(parameters or {})}, binary=binary)
 
 
-def frame_of(store: Store, question: Question, meaning: Meaning, extents: Sequence[Extent]) -> Frame:
-    """Choose the steps, and the rows that they are read from."""
+def frame_of(store: Store, question: Question, meaning: Meaning, extents: Sequence[Extent], fleet: int) -> Frame:
+    """Choose the steps, and the rows that they are read from. `fleet` is how many devices the intent has."""
     merged = not question.device and meaning.kind not in PER_DEVICE_KINDS
     rollup_cost = max(cover.ROLLUP_KEYS if meaning.key else 0, *(extent.widest for extent in extents))
     rollup_cost *= 1 if merged else len(extents)
 
     def framed(start: int, end: int, step: int, spans: Sequence[int]) -> Frame:
-        ledger = Ledger(store, question.intent, merged, start, end)
-        return Frame(store, question, meaning, extents, start, end, step, ledger, ledger.cover(spans, rollup_cost))
+        rows = Ledger(store, question.intent, merged, start, end).cover(spans, rollup_cost)
+        return Frame(store, question, meaning, extents, start, end, step, rows)
+
+    def cost(frame: Frame) -> float:
+        return frame.cover.rollups_cost + frame.cover.reports_cost * (len(extents) / fleet if question.device else 1)
 
     start, end = seconds_of(question.start, question.end)
     if not (question.points or question.step):
@@ -132,10 +134,10 @@ def frame_of(store: Store, question: Question, meaning: Meaning, extents: Sequen
     for step in _steps(question, end - start, meaning.every):
         spans = [span for span in cover.SPANS if step % span == 0]
         choices.append(framed(start // step * step, _round_up(end, step), step, spans))
-        if choices[-1].cover.cost <= BUDGET:
+        if cost(choices[-1]) <= BUDGET:
             break
     # Longer steps must pay for themselves.
-    return next(frame for frame in choices if frame.cover.cost <= 2 * min(other.cover.cost for other in choices))
+    return next(frame for frame in choices if cost(frame) <= 2 * min(map(cost, choices)))
 
 
 def _steps(question: Question, duration: int, every: int) -> Iterator[int]:

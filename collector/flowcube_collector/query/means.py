@@ -59,9 +59,12 @@ def heavy_changes(frame: Frame, now: float) -> Answer:
     _draw(scan, value, scan.array("largest", np.float64))
     where = f"intent = {{intent:String}} AND window >= {frame.start} AND window < {frame.end} AND {frame.where}"
     # The largest moves are in the reports whose own largest moves are the largest.
-    ranked = f"ORDER BY peaks['largest'] DESC, window LIMIT {MAX_SEARCHED if wanted else limit}"
+    where += (
+        f" AND (window, device) IN (SELECT window, device FROM reports FINAL WHERE {where} AND peaks['largest'] > 0 "
+        f"ORDER BY peaks['largest'] DESC, window, device LIMIT {MAX_SEARCHED if wanted else limit})"
+    )
     found = []
-    for report in stored.select(frame.store, f"{where} AND peaks['largest'] > 0", frame.parameters, ranked):
+    for report in stored.select(frame.store, where, frame.parameters):
         changes = report.payload
         assert isinstance(changes, HeavyChanges)
         sizes = np.abs(changes.after.astype(np.int64) - changes.before.astype(np.int64))
