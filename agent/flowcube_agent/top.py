@@ -52,7 +52,7 @@ class TopCounter:
             for key, lower, upper in zip(keys, top.lower.tolist(), top.upper.tolist(), strict=True)
         ]
         if tally.sampling and tally.sampling.interval > 1:
-            from flowcube_collector.query.counts import _before_sampling as before_sampling
+            from flowcube_collector.query.counts import before_sampling
 
             for flow in flows:
                 flow["sampled"] = before_sampling(flow["lower"], flow["upper"], tally.sampling.quantum).model_dump()

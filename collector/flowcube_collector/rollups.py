@@ -13,7 +13,7 @@ from flowcube_collector.extents import extents
 from flowcube_collector.merging import AGGREGATES, EXCESS, merge
 from flowcube_collector.store import Store
 
-WORTHWHILE = 2000
+WORTHWHILE = 1000
 """A bucket whose reports cost less than this gets no rollup."""
 CHUNK_COST = 1_500_000
 """About how many keys one statement merges."""

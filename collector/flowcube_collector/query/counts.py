@@ -65,13 +65,13 @@ def _figures(scan: Scan, counts: Counts) -> list[dict[str, Any]]:
             "lower": lower,
             "upper": None if gap else upper + slack,
             "share": estimate / total if total else None,
-            "sampled": _before_sampling(lower, upper + slack, quantum) if quantum else None,
+            "sampled": before_sampling(lower, upper + slack, quantum) if quantum else None,
         }
         for lower, estimate, upper in zip(*(array.sum(axis=1).tolist() for array in counts), strict=True)
     ]
 
 
-def _before_sampling(lower: int, upper: int, quantum: int) -> Interval:
+def before_sampling(lower: int, upper: int, quantum: int) -> Interval:
     """The score interval of a sum of samples, each of which stands for at most `quantum`."""
     shift = DEVIATIONS**2 * quantum / 2
 

@@ -20,7 +20,7 @@ from flowcube_collector.rollups import PER_DEVICE_KINDS
 from flowcube_collector.store import Store
 from flowcube_sketches.errors import InputError, LimitError
 
-BUDGET = 400_000
+BUDGET = 500_000
 """A timeline takes longer steps rather than read more keys than this."""
 FEWEST_POINTS = 12
 
