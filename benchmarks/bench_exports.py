@@ -27,7 +27,9 @@ WARM_UP = 0.3
 BURST = 32
 BURST_SECONDS = 0.001
 BACKLOG = 3_000_000
-"""Bytes that may wait in a collector's socket. Each asks for a larger buffer than that."""
+"""Bytes that may wait in a collector's socket. flowcube and nfcapd ask for a larger buffer than that."""
+DEFAULT_BACKLOG = 100_000
+"""The same for goflow2, which keeps Linux's default buffer."""
 
 
 def _free_port() -> int:
@@ -54,9 +56,9 @@ def _wait(port: int, backlog: int) -> None:
         raise RuntimeError(f"{state[1]} datagrams were dropped")
 
 
-def _send(sender: socket.socket, port: int, datagrams: list[bytes]) -> None:
+def _send(sender: socket.socket, port: int, datagrams: list[bytes], backlog: int) -> None:
     for first in range(0, len(datagrams), BURST):
-        _wait(port, BACKLOG)
+        _wait(port, backlog)
         for datagram in datagrams[first : first + BURST]:
             sender.sendto(datagram, ("127.0.0.1", port))
         time.sleep(BURST_SECONDS)
@@ -67,17 +69,17 @@ def _cpu_seconds(pid: int) -> float:
     return time.clock_gettime(~pid << 3 | 2)  # The kernel's id for a process's CPU clock.
 
 
-def _rate(command: list[str], port: int, datagrams: list[bytes], records: int) -> float:
+def _rate(command: list[str], port: int, datagrams: list[bytes], records: int, backlog: int = BACKLOG) -> float:
     warm_up = int(len(datagrams) * WARM_UP)
     collector = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:
         with socket.socket(type=socket.SOCK_DGRAM) as sender:
-            _send(sender, port, datagrams[:warm_up])
+            _send(sender, port, datagrams[:warm_up], backlog)
             before = -1.0
             while (now := _cpu_seconds(collector.pid)) - before > 0.05:
                 before = now
                 time.sleep(1.3)
-            _send(sender, port, datagrams[warm_up:])
+            _send(sender, port, datagrams[warm_up:], backlog)
     finally:
         collector.terminate()
         usage = os.wait4(collector.pid, 0)[2]
@@ -93,9 +95,9 @@ def _compare(name: str, folder: Path) -> dict[str, object]:
     capture += ["-B", "4000000"]
     peers = {"nfcapd": _rate(capture, port, datagrams, records)}
     if goflow2 := os.environ.get("GOFLOW2"):
-        listen = f"{'sflow' if name == 'sFlow' else 'netflow'}://127.0.0.1:{port}?blocking=true"
+        listen = f"{'sflow' if name == 'sFlow' else 'netflow'}://127.0.0.1:{port}"
         command = [goflow2, "-listen", listen, "-addr", "", "-format", "bin", "-transport.file", "/dev/null"]
-        peers["goflow2"] = _rate(command, port, datagrams[: DATAGRAMS // 5], records)
+        peers["goflow2"] = _rate(command, port, datagrams[: DATAGRAMS // 5], records, DEFAULT_BACKLOG)
     summary = subprocess.run(["nfdump", "-I", "-R", files], capture_output=True, text=True, check=True).stdout
     theirs = dict(re.findall(r"(\w+): (\d+)", summary))
     if int(theirs["Flows"]) != DATAGRAMS * records or int((folder / "packets").read_text()) % int(theirs["Packets"]):

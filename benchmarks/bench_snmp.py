@@ -21,6 +21,7 @@ from threading import Event, Thread
 from benchmarks.harness import Table
 from flowcube_agent.meter import Meter
 from flowcube_agent.snmp.source import PollSource
+from flowcube_collector.report import Report
 from flowcube_intents.jobs import Job
 from flowcube_intents.workspace import Workspace
 
@@ -36,7 +37,10 @@ CONFIG = "rocommunity benchmark\ncreateUser poller SHA-256 benchmark AES benchma
 
 def _jobs(dead: int) -> list[Job]:
     secret = {"env": "SNMP_SECRET"}
-    versions = [{"community": secret}, {"user": "poller", "auth_password": secret, "privacy_password": secret}]
+    versions: list[dict[str, object]] = [
+        {"community": secret},
+        {"user": "poller", "auth_password": secret, "privacy_password": secret},
+    ]
     entries = (
         {"address": f"127.1.{n // 250}.{n % 250 + 1}", "port": DEAD_PORT if n < dead else 161, **versions[n % 2]}
         for n in range(DEVICES)
@@ -56,7 +60,8 @@ def _round(dead: int, folder: Path) -> dict[str, object]:
     meter.set_jobs(jobs, time.time())
     source = PollSource(meter, folder)
     source.set_jobs(jobs)
-    started, cpu, reports = time.perf_counter(), time.process_time(), []
+    started, cpu = time.perf_counter(), time.process_time()
+    reports: list[Report] = []
     (polling := Thread(target=source.run, args=[stop])).start()
     while len(reports) < (DEVICES - dead) * len(COUNTERS) and time.perf_counter() - started < 60:
         time.sleep(0.1)
@@ -80,7 +85,8 @@ def _in_namespace(folder: Path) -> list[dict[str, object]]:
     ):
         try:
             silent.bind(("", DEAD_PORT))
-            assert snmpd.stdout and any(line.startswith("NET-SNMP version") for line in snmpd.stdout)
+            if not snmpd.stdout or not any(line.startswith("NET-SNMP version") for line in snmpd.stdout):
+                raise RuntimeError("snmpd did not start")
             Thread(target=snmpd.stdout.read, daemon=True).start()
             return [_round(dead, folder) for dead in (0, DEVICES // 2)]
         finally:
