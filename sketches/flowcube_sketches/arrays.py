@@ -16,6 +16,8 @@ Words = NDArray[np.uint32]
 """One row for each key: its bytes, filled up with zeros to whole words."""
 Counts = NDArray[np.int64]
 Keys = NDArray[Any]
+Index = int | np.integer[Any]
+"""In a kernel, where the width and sign of an index decide the code."""
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 
@@ -77,7 +79,7 @@ def checked_weights(weights: ArrayLike | None, count: int, total: int) -> tuple[
         if any_bits < 0:
             raise InputError(f"weights must not be negative, but weight {array.argmin()} is {array.min()}")
         added = int(array.sum(dtype=np.int64 if any_bits * count <= MAX_TOTAL else object))
-    return read_only(np.require(array, np.int64, "CA")), checked_total(total + added)
+    return read_only(np.require(array, np.int64, ["C", "A"])), checked_total(total + added)
 
 
 def checked_total(total: int) -> int:

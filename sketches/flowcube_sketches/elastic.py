@@ -1,12 +1,13 @@
 """Elastic Sketch (Yang et al., SIGCOMM 2018): the size of every flow, with bounds, in fixed memory."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from flowcube_sketches import elastic_review as review
 from flowcube_sketches import elastic_statistics as statistics
-from flowcube_sketches import registers, sizing
+from flowcube_sketches import sizing
 from flowcube_sketches.arrays import (
     Counts,
     Words,
@@ -25,18 +26,12 @@ from flowcube_sketches.errors import InputError
 from flowcube_sketches.framing import Frame, Serializable, pack, require_alike
 from flowcube_sketches.hashing import checked_seed, secret_of
 from flowcube_sketches.heavy import empty_heavy
-from flowcube_sketches.light import empty_light
+from flowcube_sketches.light_lines import empty_light
 from flowcube_sketches.ranking import Ranking, Top
-from flowcube_sketches.sizing import BATCH, SEATS
+from flowcube_sketches.sizing import SEATS
 
 _FIRST_REVIEW = 32
 """Updates for each line before the sketch first looks at whether its shape fits the traffic."""
-_FLOOD = 200
-"""Flows to a line from which flat counters are tighter."""
-_SPARSE = 4
-"""Flows to a line up to which half of the lines would do as well."""
-_ELEPHANT = 16
-"""Packets that make a flow worth a seat."""
 _MAX_HALVINGS = 2
 
 
@@ -57,11 +52,12 @@ class ElasticSketch(Ranking, Serializable):
         self.seed = checked_seed(seed)
         self._heavy_only = False
         self._width = -(-self.key_dtype.itemsize // 4)
+        self._batch = sizing.batch_size(self.memory, self.key_dtype.itemsize)
         self._new_batch()
 
     def _new_batch(self) -> None:
-        self._waiting_words = np.empty((BATCH, self._width), np.uint32)
-        self._waiting_weights = np.empty(BATCH, np.int64)
+        self._waiting_words = np.empty((self._batch, self._width), np.uint32)
+        self._waiting_weights = np.empty(self._batch, np.int64)
         self._waiting = 0
 
     def _start(self) -> None:
@@ -98,10 +94,10 @@ class ElasticSketch(Ranking, Serializable):
         words = key_words(keys, self.key_dtype)
         amounts, self.total = checked_weights(weights, len(words), self.total)
         # Only whole batches are applied before a read, so that it makes no difference how the caller splits its input.
-        start = min(len(words), -self._waiting % BATCH)
-        end = len(words) - (len(words) - start) % BATCH
+        start = min(len(words), -self._waiting % self._batch)
+        end = len(words) - (len(words) - start) % self._batch
         self._hold(words[:start], amounts[:start])
-        if self._waiting == BATCH:
+        if self._waiting == self._batch:
             self._read()
         self._apply(words[start:end], amounts[start:end])
         self._hold(words[end:], amounts[end:])
@@ -172,7 +168,7 @@ class ElasticSketch(Ranking, Serializable):
     def to_bytes(self) -> bytes:
         """All state, including the seed."""
         tables = self._read()
-        fields = {
+        fields: dict[str, int | np.dtype[Any]] = {
             "memory": self.memory,
             "key_dtype": self.key_dtype,
             "seed": self.seed,
@@ -224,30 +220,21 @@ class ElasticSketch(Ranking, Serializable):
     def _apply(self, words: Words, weights: Counts) -> None:
         while len(words):
             tables = self._tables
-            count = min(len(words), max(1, -((self._updates - self._next_review) // BATCH)) * BATCH)
+            count = min(len(words), max(1, -((self._updates - self._next_review) // self._batch)) * self._batch)
             parts = tables.heavy, tables.light, tables.registers, tables.secret
-            tables.total += insert(*parts, words[:count], weights[:count], self._heavy_only)
+            tables.total += insert(*parts, words[:count], weights[:count], self._batch, self._heavy_only)
             tables.intact &= not self._heavy_only
             words, weights = words[count:], weights[count:]
             self._updates += count
             if self._updates >= self._next_review:
-                self._next_review = self._updates * 5 // 4
+                self._next_review = self._updates * 4 // 3
                 self._review()
 
     def _review(self) -> None:
-        """Fit the shape to the traffic so far. This looks only at the tables, never at input that is still to come."""
-        tables = self._tables
-        flows = int(registers.count(tables.registers).estimate)
-        if flows > _FLOOD * tables.lines and not tables.is_flat:
-            tables.flatten()
-        elif flows < self.seats + _SPARSE * tables.lines and self._halvings < _MAX_HALVINGS and self._is_crowded(flows):
+        flows = review.count_flows(self._tables)
+        review.fit_light_part(self._tables, flows, self._updates)
+        if self._halvings < _MAX_HALVINGS and review.is_crowded(self._tables, flows, self._updates):
             self._grow()
-
-    def _is_crowded(self, flows: int) -> bool:
-        """Whether many flows have no seat, and their mean weight is that of many packets."""
-        counts = self._tables.residents().lower
-        total, outside = self._tables.total, flows - len(counts)
-        return outside > self.seats / 8 and (total - int(counts.sum())) / outside > _ELEPHANT * total / self._updates
 
     def _grow(self) -> None:
         tables = self._tables

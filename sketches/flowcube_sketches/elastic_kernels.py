@@ -1,174 +1,221 @@
 """Updates and look-ups of an Elastic Sketch.
 
-Keys are taken a batch at a time, in several short passes. Almost no pass branches on what a key finds: a list is built
-by always writing the next entry, and moving on only if it belongs there. So the processor works on many keys at once.
+Keys are taken a batch at a time, in several short passes. Almost no pass branches on what a key finds, so the processor
+works on many keys at once.
 """
 
+from typing import NamedTuple
+
 import numpy as np
-from numpy.typing import NDArray
 
 from flowcube_sketches import light as light_part
 from flowcube_sketches.arrays import MAX_TOTAL, Counts, Words
-from flowcube_sketches.hashing import Hashes, hash_row, hash_rows, hash_word, spread
+from flowcube_sketches.elastic_batch import (
+    FAVOURITES,
+    ROOM,
+    STEP,
+    Batch,
+    Places,
+    count_favourites,
+    find_buckets,
+    find_slots,
+    find_tags,
+    hash_of,
+    list_last,
+    offer_favourite,
+    unsigned,
+)
+from flowcube_sketches.hashing import Hashes, Secret, complete, spread
 from flowcube_sketches.heavy import (
     LAST,
     Heavy,
-    Slots,
-    bucket_start,
     find_tag,
     hold_election,
     holds,
     is_miss,
-    tag_of,
+    resident_hash,
+    smallest_seat,
     take_seat,
 )
 from flowcube_sketches.jit import inline, kernel
-from flowcube_sketches.light import Light
+from flowcube_sketches.light_lines import Light
 from flowcube_sketches.registers import MAX_RANK, Registers
-from flowcube_sketches.sizing import BATCH
-from flowcube_sketches.vectors import leading_zeros, scratch
+from flowcube_sketches.sizing import MAX_BATCH
+from flowcube_sketches.vectors import leading_zeros, least, load, minimum, scratch
 
-Items = NDArray[np.uint32]
-"""Positions in a batch."""
+_SPILL_ROOM = 2 * MAX_BATCH
+"""Each miss may evict a resident."""
 
-_ROOM = 2 * BATCH
-"""Each key of a batch may evict another, which then follows the misses to the light part."""
-_index = np.uint64  # Numba tests every signed index for being negative.
+
+class _Spill(NamedTuple):
+    """What a batch sends to the light part: its misses, then the residents that they evicted."""
+
+    items: Places
+    hashes: Hashes
+    weights: Counts
 
 
 @kernel
 def insert(
-    heavy: Heavy, light: Light, registers: Registers, secret: Hashes, words: Words, weights: Counts, heavy_only: bool
+    heavy: Heavy,
+    light: Light,
+    registers: Registers,
+    secret: Secret,
+    words: Words,
+    weights: Counts,
+    batch_size: int,
+    heavy_only: bool,
 ) -> int:
     """Count keys, and return their total weight. Empty `weights` stand for ones."""
-    total = 0
-    hashes, batch_weights, slots = scratch(np.uint64, _ROOM), scratch(np.int64, _ROOM), scratch(np.uint32, BATCH)
-    misses, challengers = scratch(np.uint32, _ROOM), scratch(np.uint32, BATCH)
-    spilled_hashes, spilled_weights = scratch(np.uint64, _ROOM), scratch(np.int64, _ROOM)
-    for start in range(0, len(words), BATCH):
-        count = min(BATCH, len(words) - start)
-        for item in range(count):
-            batch_weights[item] = weights[_index(start + item)] if len(weights) else 1
-            total += batch_weights[item]
-        _locate(heavy, secret, words, start, count, hashes, slots)
-        missed = _count(heavy, slots, batch_weights, count, misses)
-        challenging = _vote(heavy, slots, batch_weights, misses, missed, challengers)
-        spilled = _join_runs(hashes, batch_weights, misses, missed, spilled_hashes, spilled_weights)
+    hashes, slots, amounts = scratch(np.uint64, ROOM), scratch(np.uint32, ROOM), scratch(np.int64, ROOM)
+    spill = _Spill(scratch(np.uint32, ROOM), scratch(np.uint64, _SPILL_ROOM), scratch(np.int64, _SPILL_ROOM))
+    tags, challengers = scratch(np.uint32, ROOM), scratch(np.uint32, ROOM)
+    amounts[: min(len(words), batch_size)] = 1
+    plain = words.shape[1] == 1 and len(weights) == 0  # Then a tag is all there is to an update.
+    favourites = scratch(np.uint32, FAVOURITES)
+    favourites[:] = LAST
+    least_rank = _least(registers)
+    total = 0 if len(weights) else len(words)
+    for start in range(0, len(words), batch_size):
+        batch = Batch(words, start, min(batch_size, len(words) - start), hashes, tags, slots, amounts)
+        if len(weights):
+            for item in range(batch.size):
+                amounts[item] = weights[unsigned(start + item)]
+                total += amounts[item]
 
-        winners = 0
-        for challenger in range(challenging):
-            item = challengers[challenger]
-            row, hashed, weight = start + item, hashes[item], batch_weights[item]
-            slot = find_tag(heavy, bucket_start(heavy, hashed), tag_of(words, row, hashed))
-            if not is_miss(slot):  # It won earlier in this batch, unless another key has its tag.
-                if not holds(heavy, slot, words, row):
-                    continue
-                heavy.counts[slot] += weight
-            else:
-                slot = hold_election(heavy, slot, weight)
-                if is_miss(slot):
-                    continue
-                if heavy.counts[slot]:
-                    spilled_hashes[spilled] = _resident_hash(heavy, secret, slot)
-                    spilled_weights[spilled] = heavy.counts[slot]
-                    spilled += 1
-                take_seat(heavy, slot, words, row, hashed, weight)
-                slots[item], challengers[winners] = slot, item
-                winners += 1
-            spilled_weights[misses[BATCH + item]] -= weight
+        find_tags(heavy, secret, batch)
+        if plain and batch.size % STEP == 0 and not is_miss(favourites[FAVOURITES - 1]):
+            batch = count_favourites(heavy, batch, favourites)
+        find_buckets(heavy, batch)
+        find_slots(heavy, batch)
+        if plain and batch.size:
+            offer_favourite(heavy, favourites, slots[0])
+        for item in range(batch.size):  # A miss has its bucket's last slot, so this counts its vote.
+            heavy.counts[slots[item]] += amounts[item]
+        missed = list_last(slots, batch.size, spill.items)
+        challenging = _vote(heavy, secret, batch, spill, missed, challengers)
+        spilled, winners = _elect(heavy, secret, batch, spill, missed, challengers, challenging)
 
-        _note_flows(registers, spilled_hashes, spilled)
+        _note_flows(registers, spill, missed, batch, least_rank)
         if heavy_only:
-            for item in range(spilled):
-                heavy.skipped[spread(spilled_hashes[item], len(heavy.skipped))] += spilled_weights[item]
+            for miss in range(spilled):
+                heavy.skipped[spread(spill.hashes[miss], len(heavy.skipped))] += spill.weights[miss]
         else:
-            light_part.add(light, spilled_hashes, spilled_weights, spilled)
-        for winner in range(winners):
-            item = challengers[winner]
-            heavy.priors[slots[item]] = _unseated_weight(heavy, light, hashes[item])
+            light_part.add(light, spill.hashes, spill.weights, _join_runs(spill, spilled))
+        for item in challengers[:winners]:
+            heavy.priors[slots[item]] = _unseated_weight(heavy, light, hash_of(batch, item, secret))
     return total
 
 
 @kernel
-def look_up(heavy: Heavy, light: Light, secret: Hashes, words: Words, total: int, lower: Counts, upper: Counts) -> None:
+def look_up(heavy: Heavy, light: Light, secret: Secret, words: Words, total: int, lower: Counts, upper: Counts) -> None:
     """Write the bounds of each key."""
-    hashes, slots = scratch(np.uint64, BATCH), scratch(np.uint32, BATCH)
-    for start in range(0, len(words), BATCH):
-        count = min(BATCH, len(words) - start)
-        _locate(heavy, secret, words, start, count, hashes, slots)
-        for item in range(count):
-            slot = slots[item]
-            seated = 0 if is_miss(slot) else heavy.counts[slot]
-            unseated = _unseated_weight(heavy, light, hashes[item]) if is_miss(slot) else heavy.priors[slot]
+    hashes, tags, slots = scratch(np.uint64, ROOM), scratch(np.uint32, ROOM), scratch(np.uint32, ROOM)
+    for start in range(0, len(words), MAX_BATCH):
+        batch = Batch(words, start, min(MAX_BATCH, len(words) - start), hashes, tags, slots, lower)
+        find_tags(heavy, secret, batch)
+        find_buckets(heavy, batch)
+        for item in range(batch.size):
+            slot = find_tag(heavy, slots[item], tags[item])
+            if not is_miss(slot) and holds(heavy, slot, words, start + item):
+                seated, unseated = heavy.counts[slot], heavy.priors[slot]
+            else:
+                seated, unseated = 0, _unseated_weight(heavy, light, hash_of(batch, item, secret))
             lower[start + item] = seated
             upper[start + item] = seated + min(unseated, total - seated)
 
 
 @inline
-def _locate(heavy: Heavy, secret: Hashes, words: Words, start: int, count: int, hashes: Hashes, slots: Slots) -> None:
-    """Hash each key of a batch and find its seat. A miss gets its bucket's last slot."""
-    tags = scratch(np.uint32, BATCH)
-    hash_rows(words, start, count, secret, hashes)
-    for item in range(count):
-        slots[item], tags[item] = bucket_start(heavy, hashes[item]), tag_of(words, start + item, hashes[item])
-    for item in range(count):
-        slots[item] = find_tag(heavy, slots[item], tags[item])
-    if words.shape[1] > 1:
-        for item in range(count):
-            slots[item] |= LAST * (not holds(heavy, slots[item], words, start + item))
-
-
-@inline
-def _count(heavy: Heavy, slots: Slots, weights: Counts, count: int, misses: Items) -> int:
-    """Add each weight to its slot, which for a miss holds the votes. List the misses."""
-    missed = _index(0)
-    for item in range(count):
-        slot = slots[item]
-        heavy.counts[slot] += weights[item]
-        misses[missed] = item
-        missed += _index(is_miss(slot))
-    return int(np.int64(missed))
-
-
-@inline
-def _vote(heavy: Heavy, slots: Slots, weights: Counts, misses: Items, missed: int, challengers: Items) -> int:
-    """List the misses for which their bucket has no patience left."""
-    challenging = _index(0)
+def _vote(heavy: Heavy, secret: Secret, batch: Batch, spill: _Spill, missed: int, challengers: Places) -> int:
+    """Spill every miss, and list those for which their bucket has no patience left."""
+    short = batch.words.shape[1] == 1
+    tags, due = scratch(np.uint32, ROOM), scratch(np.uint32, ROOM)
     for miss in range(missed):
-        item = misses[miss]
-        patience = heavy.priors[slots[item]] - weights[item]
-        heavy.priors[slots[item]] = patience
-        challengers[challenging] = item
-        challenging += _index(patience < 0)
-    return int(np.int64(challenging))
+        item = spill.items[miss]
+        last, weight = batch.slots[item], batch.weights[item]
+        patience = heavy.priors[last] - weight
+        heavy.priors[last], spill.weights[miss] = patience, weight
+        due[miss] = patience >> 63  # All ones if it is negative.
+        if short:
+            tags[miss] = batch.tags[item]
+        else:
+            spill.hashes[miss] = batch.hashes[item]
+    for miss in range(missed if short else 0):
+        spill.hashes[miss] = complete(tags[miss], secret)
+    return list_last(due, missed, challengers)
 
 
 @inline
-def _join_runs(hashes: Hashes, weights: Counts, misses: Items, missed: int, run_hashes: Hashes, sums: Counts) -> int:
-    """Join misses that follow each other with one hash: each would have to wait for the last to write its line."""
-    run, previous, weight = _index(0), hashes[misses[0]] if missed else np.uint64(0), 0
+def _elect(
+    heavy: Heavy, secret: Secret, batch: Batch, spill: _Spill, spilled: int, challengers: Places, challenging: int
+) -> tuple[int, int]:
+    """Seat the challengers that win. Returns the new length of the spill, and how many won.
+
+    The winners' items take the place of the challengers, since their priors can only be read after the spill.
+    """
+    winners, rivals = 0, scratch(np.uint32, ROOM)
+    for turn in range(challenging):
+        rivals[turn] = smallest_seat(heavy, batch.slots[spill.items[challengers[turn]]])
+    for turn in range(challenging):
+        miss = challengers[turn]
+        item = spill.items[miss]
+        row, tag, weight = batch.start + item, batch.tags[item], batch.weights[item]
+        slot = find_tag(heavy, np.uint32(batch.slots[item] - LAST), tag)
+        if not is_miss(slot):  # It has won earlier in this batch, unless another key has its tag.
+            if holds(heavy, slot, batch.words, row):
+                heavy.counts[slot] += weight
+                spill.weights[miss] = 0
+            continue
+        slot = hold_election(heavy, rivals[turn], weight) if weight else slot
+        if not is_miss(slot):
+            if heavy.counts[slot]:
+                spill.hashes[unsigned(spilled)] = resident_hash(heavy, slot, secret)
+                spill.weights[unsigned(spilled)] = heavy.counts[slot]
+                spilled += 1
+            take_seat(heavy, slot, batch.words, row, tag, weight)
+            spill.weights[miss] = 0
+            batch.slots[item], challengers[unsigned(winners)] = slot, item
+            winners += 1
+    return spilled, winners
+
+
+@inline
+def _least(registers: Registers) -> int:
+    lowest = load(registers, 0, STEP)
+    for start in range(0, len(registers), STEP):
+        lowest = minimum(lowest, load(registers, start, STEP))
+    return int(least(lowest))
+
+
+@inline
+def _note_flows(registers: Registers, spill: _Spill, missed: int, batch: Batch, least_rank: int) -> None:
+    """Every flow starts with a miss, so the misses are enough to count flows. Few have a rank that could matter."""
+    high, places = scratch(np.uint32, ROOM), scratch(np.uint32, ROOM)
     for miss in range(missed):
-        item = misses[miss]
-        differs = hashes[item] != previous
-        previous = hashes[item]
-        run += _index(differs)
-        weight = weights[item] + (weight & (np.int64(differs) - 1))
-        run_hashes[run], sums[run] = previous, weight
-        misses[BATCH + item] = run
-    return int(np.int64(run)) + (missed > 0)
+        high[miss] = LAST * (leading_zeros(spill.hashes[miss]) >= least_rank)
+    for miss in places[: list_last(high, missed, places)]:
+        hashed = spill.hashes[miss]
+        register, rank = hashed & unsigned(len(registers) - 1), min(leading_zeros(hashed) + 1, MAX_RANK)
+        if rank > registers[register] and batch.weights[spill.items[miss]]:
+            registers[register] = rank
 
 
 @inline
-def _note_flows(registers: Registers, hashes: Hashes, count: int) -> None:
-    for item in range(count):
-        register = hashes[item] & _index(len(registers) - 1)
-        rank = leading_zeros(hashes[item] | np.uint64(1 << 64 - MAX_RANK)) + 1
-        registers[register] = max(registers[register], np.uint8(rank))
-
-
-@inline
-def _resident_hash(heavy: Heavy, secret: Hashes, slot: np.uint32) -> np.uint64:
-    return hash_row(heavy.keys, slot, secret) if len(heavy.keys) else hash_word(heavy.tags[slot], secret)
+def _join_runs(spill: _Spill, spilled: int) -> int:
+    """Join neighbours with one hash, if they are many: each would have to wait for the last to write its line."""
+    _, hashes, weights = spill
+    repeats = 0
+    for miss in range(spilled - 1):
+        repeats += hashes[miss] == hashes[miss + 1]
+    if repeats <= spilled // 8:
+        return spilled
+    run, previous, weight = unsigned(0), hashes[0], 0
+    for miss in range(spilled):
+        differs = hashes[miss] != previous
+        run += unsigned(differs)
+        previous, weight = hashes[miss], weights[miss] + (0 if differs else weight)
+        hashes[run], weights[run] = previous, weight
+    return spilled - repeats
 
 
 @inline

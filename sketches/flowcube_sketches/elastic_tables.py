@@ -9,10 +9,11 @@ from flowcube_sketches.arrays import Counts, Words, read_only
 from flowcube_sketches.elastic_kernels import look_up
 from flowcube_sketches.errors import InputError
 from flowcube_sketches.framing import Frame
-from flowcube_sketches.hashing import Hashes, hash_keys
-from flowcube_sketches.heavy import LANES, Heavy, empty_heavy, list_residents, seat_in_order, seated_keys, vacate
-from flowcube_sketches.light import Light, add, empty_light, peak, pour
-from flowcube_sketches.light_layouts import FIRST_FLAT, LAYOUTS, WORDS
+from flowcube_sketches.hashing import Secret, hash_keys
+from flowcube_sketches.heavy import LANES, Heavy, empty_heavy, list_residents, resident_keys, seat_in_order, vacate
+from flowcube_sketches.light import add
+from flowcube_sketches.light_layouts import CONSERVATIVE, FIRST_FLAT, LAYOUTS, WORDS
+from flowcube_sketches.light_lines import Light, empty_light, peak, pour
 from flowcube_sketches.ranking import first_of_each
 from flowcube_sketches.registers import Registers, check, union
 
@@ -31,7 +32,7 @@ class Tables:
     heavy: Heavy
     light: Light
     registers: Registers
-    secret: Hashes
+    secret: Secret
     total: int = 0
     intact: bool = True
 
@@ -45,10 +46,10 @@ class Tables:
 
     @property
     def is_flat(self) -> bool:
-        return bool(self.light.layouts[0] >= FIRST_FLAT)
+        return bool(self.light.layouts[0] % CONSERVATIVE >= FIRST_FLAT)
 
     def arrays(self) -> tuple[np.ndarray, ...]:
-        return *self.heavy, *self.light, self.registers
+        return *self.heavy, self.light.words, self.light.layouts, self.registers
 
     def bounds(self, words: Words) -> tuple[Counts, Counts]:
         lower, upper = np.empty((2, len(words)), np.int64)
@@ -60,29 +61,29 @@ class Tables:
         slots = room[: list_residents(self.heavy, room)]
         lower = self.heavy.counts[slots]
         upper = lower + np.minimum(self.heavy.priors[slots], self.total - lower)
-        return Residents(seated_keys(self.heavy).take(slots, axis=0), lower, upper)
+        return Residents(resident_keys(self.heavy, slots, self.secret), lower, upper)
 
     def unseated_floor(self, residents: Residents) -> int:
         """An upper bound for every key without a seat."""
         unseated = self.total - int(residents.lower.sum())
-        return unseated and min(unseated, peak(self.light) + int(self.heavy.skipped.max()))
+        return unseated and min(unseated, int(peak(self.light)) + int(self.heavy.skipped.max()))
 
     def clear(self) -> None:
         if vacate(self.heavy) != self.total:
-            for array in *self.light, self.heavy.skipped:
+            for array in self.light.words, self.light.layouts, self.heavy.skipped:
                 array.fill(0)
         self.registers.fill(0)
         self.total, self.intact = 0, True
 
     def copy(self) -> Self:
         heavy = empty_heavy(self.buckets, self.heavy.keys.shape[1])
-        for ours, theirs in zip(heavy, self.heavy, strict=True):
-            ours[...] = theirs
+        for name in Heavy._fields:
+            getattr(heavy, name)[...] = getattr(self.heavy, name)
         return replace(self, heavy=heavy, registers=self.registers.copy(), light=self.copy_light())
 
     def copy_light(self) -> Light:
         light = empty_light(self.lines)
-        light.words[...], light.layouts[...] = self.light
+        light.words[...], light.layouts[...] = self.light.words, self.light.layouts
         return light
 
     def fold(self, lines: int, by_sum: bool) -> None:
@@ -92,12 +93,12 @@ class Tables:
         self.intact &= self.lines == lines or (by_sum and self.lines % lines == 0)
         self.light = folded
 
-    def flatten(self) -> None:
-        """Give the whole of every line to its first row."""
+    def flattened(self) -> Light:
+        """A light part in which the first row has the whole of every line."""
         flat = empty_light(self.lines)
         flat.layouts.fill(FIRST_FLAT)
         pour(flat, self.light, False, True)
-        self.light = flat
+        return flat
 
     def reseat(self, buckets: int, residents: Residents, skipped: Counts) -> None:
         """Build a heavy part in which the largest keys choose first. Those left over go to the light part."""
@@ -139,7 +140,7 @@ class Tables:
         return merged
 
 
-def read_tables(frame: Frame, buckets: int, lines: int, width: int, secret: Hashes) -> Tables:
+def read_tables(frame: Frame, buckets: int, lines: int, width: int, secret: Secret) -> Tables:
     """The inverse of `Tables.arrays`."""
     slots = buckets * LANES
     heavy = Heavy(
@@ -154,8 +155,8 @@ def read_tables(frame: Frame, buckets: int, lines: int, width: int, secret: Hash
     frame.finish()
     check(registers)
     tables = Tables(heavy, light, registers, secret, frame.integer("total"), bool(frame.integer("intact", 0, 1)))
-    flat = light.layouts >= FIRST_FLAT
-    frame.require(light.layouts.max() < LAYOUTS and flat.all() == flat.any(), "a line has an unknown layout")
+    known, flat = light.layouts & ~np.uint8(CONSERVATIVE) < LAYOUTS, light.layouts % CONSERVATIVE >= FIRST_FLAT
+    frame.require(known.all() and flat.all() == flat.any(), "a line has an unknown layout")
     counts, priors = (array.reshape(-1, LANES)[:, :-1] for array in (heavy.counts, heavy.priors))
     frame.require(min(counts.min(), priors.min(), heavy.skipped.min()) >= 0, "a count is negative")
     frame.require(max(counts.sum(dtype=object), heavy.skipped.max()) <= tables.total, "its counts exceed its total")

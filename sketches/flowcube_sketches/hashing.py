@@ -1,7 +1,8 @@
 """The seeded hash family of all software sketches.
 
-A key's 32-bit words are multiplied by secret 64-bit numbers and summed, so a sender who does not know the seed
-cannot craft keys that collide. A fixed mixer then makes all 64 bits usable. Zero words at the end change nothing.
+Secret numbers enter before anything is mixed, so a sender who does not know the seed cannot craft keys that collide.
+A key of one word is scrambled, reversibly, into the upper half of its hash. The words of a longer key are multiplied
+in pairs and summed (NH, from Black et al.'s UMAC), and a fixed mixer makes all 64 bits usable.
 """
 
 import hashlib
@@ -10,15 +11,16 @@ import secrets
 import numpy as np
 from numpy.typing import NDArray
 
-from flowcube_sketches.arrays import MAX_KEY_BYTES, Words, whole_number
+from flowcube_sketches.arrays import MAX_KEY_BYTES, Index, Words, whole_number
 from flowcube_sketches.jit import inline, kernel
-from flowcube_sketches.vectors import convert, lane_sum, load, load_first
+from flowcube_sketches.vectors import Vector, lane_sum, load, load_first, reinterpret
 
 Hashes = NDArray[np.uint64]
+Secret = NDArray[np.uint32]
 
 _PROCESS_SEED = secrets.randbits(64)
 _HALF = np.uint64(32)
-_ADDEND = MAX_KEY_BYTES // 4
+_FACTORS = np.uint32(0x7FEB352D), np.uint32(0x846CA68B)
 
 
 def checked_seed(seed: int | None) -> int:
@@ -26,10 +28,10 @@ def checked_seed(seed: int | None) -> int:
     return _PROCESS_SEED if seed is None else whole_number("seed", seed, 0, 2**64 - 1)
 
 
-def secret_of(seed: int) -> Hashes:
-    """The multiplier of each word of a key, followed by a number to add."""
-    stream = hashlib.shake_128(seed.to_bytes(8, "little")).digest(8 * (_ADDEND + 1))
-    return np.frombuffer(stream, np.uint64) | np.uint64(1)
+def secret_of(seed: int) -> Secret:
+    """An odd secret number for each word that a key can have."""
+    stream = hashlib.shake_128(seed.to_bytes(8, "little")).digest(MAX_KEY_BYTES)
+    return np.frombuffer(stream, np.uint32) | np.uint32(1)
 
 
 @inline
@@ -47,23 +49,44 @@ def spread(hashed: np.uint64, size: int) -> np.uint64:
 
 
 @inline
-def hash_word(word: np.uint32, secret: Hashes) -> np.uint64:
-    """The hash of a key of up to four bytes."""
-    return mix(word * secret[0] + secret[_ADDEND])
+def _stir(word: np.uint32, factor: np.uint32) -> np.uint32:
+    return np.uint32(np.uint32(word ^ (word >> 16)) * factor)
 
 
 @inline
-def hash_row(words: Words, row: int, secret: Hashes) -> np.uint64:
-    """The hash of one key. `hash_rows` is faster for many."""
+def scramble(word: np.uint32, secret: Secret) -> np.uint32:
+    """The upper half of the hash of a one-word key."""
+    hidden = np.uint32(np.uint32(word ^ secret[0]) * secret[1])
+    return _stir(_stir(hidden, _FACTORS[0]), _FACTORS[1])
+
+
+def unscramble(words: Words, secret: Secret) -> Words:
+    """The inverse of `scramble`."""
+    for factor in reversed(_FACTORS):
+        words = words * np.uint32(pow(int(factor), -1, 2**32))
+        words ^= words >> 16
+    return words * np.uint32(pow(int(secret[1]), -1, 2**32)) ^ np.uint32(secret[0])
+
+
+@inline
+def complete(upper: np.uint32, secret: Secret) -> np.uint64:
+    """The whole hash of a one-word key, from its upper half."""
+    lower = _stir(_stir(upper, secret[2]), _FACTORS[0])
+    return np.uint64(upper) << _HALF | np.uint64(lower ^ (lower >> 16))
+
+
+@inline
+def hash_row(words: Words, row: Index, secret: Secret) -> np.uint64:
+    """The hash of one key of several words. `hash_rows` is faster for many."""
     return mix(_multiplied(words, row, secret))
 
 
 @inline
-def hash_rows(words: Words, start: int, count: int, secret: Hashes, hashes: Hashes) -> None:
+def hash_rows(words: Words, start: int, count: int, secret: Secret, hashes: Hashes) -> None:
     """Hash `count` keys from row `start` on into `hashes[:count]`."""
     if words.shape[1] == 1:
         for row in range(count):
-            hashes[row] = hash_word(words.flat[np.uint64(start + row)], secret)
+            hashes[row] = complete(scramble(words.flat[np.uint64(start + row)], secret), secret)
     else:
         for row in range(count):
             hashes[row] = _multiplied(words, start + row, secret)
@@ -72,21 +95,26 @@ def hash_rows(words: Words, start: int, count: int, secret: Hashes, hashes: Hash
 
 
 @inline
-def _multiplied(words: Words, row: int, secret: Hashes) -> np.uint64:
+def _multiplied(words: Words, row: Index, secret: Secret) -> np.uint64:
     width = words.shape[1]
-    products = convert(load_first(words, row * width, width, 16), np.uint64) * load(secret, 0, 16)
+    products = _pair_products(load_first(words, row * width, width, 16), load(secret, 0, 16))
     for word in range(16, width, 16):
-        part = load_first(words, row * width + word, width - word, 16)
-        products += convert(part, np.uint64) * load(secret, word, 16)
-    return np.uint64(lane_sum(products) + secret[_ADDEND])
+        products += _pair_products(load_first(words, row * width + word, width - word, 16), load(secret, word, 16))
+    return np.uint64(lane_sum(products))
+
+
+@inline
+def _pair_products(words: Vector, secret: Vector) -> Vector:
+    pairs = reinterpret(words + secret, np.uint64)
+    return (pairs & 0xFFFFFFFF) * (pairs >> 32)
 
 
 @kernel
-def _hash_all(words: Words, secret: Hashes, hashes: Hashes) -> None:
+def _hash_all(words: Words, secret: Secret, hashes: Hashes) -> None:
     hash_rows(words, 0, len(words), secret, hashes)
 
 
-def hash_keys(words: Words, secret: Hashes) -> Hashes:
+def hash_keys(words: Words, secret: Secret) -> Hashes:
     """One hash for each row of `key_words`."""
     hashes = np.empty(len(words), np.uint64)
     _hash_all(words, secret, hashes)

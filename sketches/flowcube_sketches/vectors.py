@@ -142,19 +142,40 @@ def load(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
     return vector(array, offset, lanes), lower
 
 
+def _first_lanes(context: Any, builder: Any, signature: Any, args: Any, lanes: int) -> Any:
+    """A mask of as many lanes as the third argument says."""
+    limit = _splat(builder, context.cast(builder, args[2], signature.args[2], types.int32), lanes)
+    return builder.icmp_signed("<", limit.type(list(range(lanes))), limit)
+
+
 @_intrinsic
 def load_first(typing: Any, array: Any, offset: Any, count: Any, lanes: Any) -> Any:
     """Like `load`, but only the first `count` lanes are read. The others are 0."""
     vector = _VectorType(array.dtype, lanes.literal_value)
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        limit = _splat(builder, context.cast(builder, args[2], count, types.int32), vector.lanes)
-        wanted = builder.icmp_signed("<", limit.type(list(range(vector.lanes))), limit)
         address = _address(context, builder, signature, args, vector.llvm)
+        wanted = _first_lanes(context, builder, signature, args, vector.lanes)
         name = f"llvm.masked.load.{_suffix(vector.llvm)}.p0"
         return _call(builder, name, vector.llvm, address, _I32(1), wanted, vector.llvm(None))
 
     return vector(array, offset, count, lanes), lower
+
+
+@_intrinsic
+def store_first(typing: Any, array: Any, offset: Any, count: Any, vector: Any) -> Any:
+    """Like `store`, but only the first `count` lanes are written."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, signature, args, vector.llvm)
+        wanted = _first_lanes(context, builder, signature, args, vector.lanes)
+        _call(builder, f"llvm.masked.store.{_suffix(vector.llvm)}.p0", ir.VoidType(), args[3], address, _I32(1), wanted)
+
+    return (types.void(array, offset, count, vector), lower) if _takes(array, vector) else None
+
+
+def _takes(array: Any, vector: Any) -> bool:
+    return bool(array.mutable and array.dtype == vector.element)
 
 
 @_intrinsic
@@ -164,7 +185,7 @@ def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _address(context, builder, signature, args, vector.llvm), align=1)
 
-    return (types.void(array, offset, vector), lower) if array.dtype == vector.element and array.mutable else None
+    return (types.void(array, offset, vector), lower) if _takes(array, vector) else None
 
 
 @_intrinsic
@@ -197,6 +218,52 @@ def bits(typing: Any, condition: Any) -> Any:
         return builder.zext(builder.bitcast(args[0], ir.IntType(condition.lanes)), _I64)
 
     return types.int64(condition), lower
+
+
+@_intrinsic
+def compress(typing: Any, vector: Any, condition: Any) -> Any:
+    """The lanes where a comparison held, moved to the front. The rest is arbitrary."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        name = f"llvm.experimental.vector.compress.{_suffix(vector.llvm)}"
+        return _call(builder, name, vector.llvm, *args, vector.llvm(ir.Undefined))
+
+    return vector(vector, condition), lower
+
+
+@_intrinsic
+def count_ones(typing: Any, value: Any) -> Any:
+    """The set bits of an integer, or of each lane."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        suffix = _suffix(value.llvm) if isinstance(value, _VectorType) else f"i{value.bitwidth}"
+        return _call(builder, f"llvm.ctpop.{suffix}", args[0].type, args[0])
+
+    return value(value), lower
+
+
+@_intrinsic
+def least_everywhere(typing: Any, vector: Any) -> Any:
+    """`least` in every lane, which is quicker than through an integer."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result, lanes = args[0], range(vector.lanes)
+        for step in range(vector.lanes.bit_length() - 1):
+            partners = ir.VectorType(_I32, vector.lanes)([lane ^ 1 << step for lane in lanes])
+            swapped = builder.shuffle_vector(result, result, partners)
+            result = _extreme("min")(builder, result, swapped, vector.element.signed)
+        return result
+
+    return vector(vector), lower
+
+
+@_intrinsic
+def reinterpret(typing: Any, vector: Any, element: Any) -> Any:
+    """The same bits, as lanes of another integer type."""
+    result = _VectorType(
+        element.instance_type, vector.lanes * vector.element.bitwidth // element.instance_type.bitwidth
+    )
+    return result(vector, element), lambda context, builder, signature, args: builder.bitcast(args[0], result.llvm)
 
 
 def _reduction(unsigned: str, signed: str) -> Intrinsic:

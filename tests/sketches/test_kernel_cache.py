@@ -1,0 +1,44 @@
+"""The disk cache of kernels, seen from new processes."""
+
+import os
+import subprocess
+import sys
+
+HEADER = "from flowcube_sketches.jit import inline, kernel\n"
+
+
+def run(folder, program, cache="cache"):
+    """What a program prints, and whether it had to compile."""
+    environment = {**os.environ, "NUMBA_CACHE_DIR": str(folder / cache), "PYTHONDONTWRITEBYTECODE": "1"}
+    done = subprocess.run([sys.executable, "-c", program], cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip(), done.stderr
+
+
+def test_an_edit_in_another_file_recompiles_only_what_depends_on_it(tmp_path):
+    (tmp_path / "numbers_used.py").write_text("STEP = 1")
+    piece = HEADER + "from numbers_used import STEP\n@inline\ndef piece(x): return x + STEP"
+    (tmp_path / "pieces.py").write_text(piece)
+    kernels = "import pieces\n@kernel\ndef uses(x): return pieces.piece(x)\n@kernel\ndef apart(x): return -x"
+    (tmp_path / "kernels.py").write_text(HEADER + kernels)
+    both, apart = "from kernels import *; print(uses(10), apart(1))", "from kernels import *; print(apart(1))"
+
+    output, notice = run(tmp_path, both)
+    assert (output, notice.count("\n"), "compiling" in notice) == ("11 -1", 1, True)
+    assert run(tmp_path, both) == ("11 -1", "")
+    (tmp_path / "pieces.py").write_text(piece.replace("x + STEP", "x - STEP"))
+    assert run(tmp_path, apart) == ("-1", "")
+    assert run(tmp_path, both)[0] == "9 -1"
+    (tmp_path / "numbers_used.py").write_text("STEP = 5")
+    assert run(tmp_path, both)[0] == "5 -1"
+
+
+def test_a_damaged_or_unwritable_cache_costs_only_time(tmp_path):
+    (tmp_path / "kernels.py").write_text(HEADER + "@kernel\ndef double(x): return 2 * x")
+    program = "from kernels import *; print(double(4))"
+    run(tmp_path, program)
+    (file,) = (tmp_path / "cache").glob("*/*")
+    file.write_bytes(file.read_bytes()[:500])
+    assert run(tmp_path, program)[0] == "8"
+    output, notice = run(tmp_path, program, cache="kernels.py/below-a-file")
+    assert (output, "set NUMBA_CACHE_DIR" in notice) == ("8", True)
