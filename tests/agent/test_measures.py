@@ -117,7 +117,7 @@ def test_a_missed_target_comes_with_the_memory_that_meets_it(skew, memory):
     (missed,) = replay([small], [Batch(rows)], seed=1)
     assert not missed.accuracy.met
     needed = missed.accuracy.memory_needed
-    assert memory < needed <= 8 << 20
+    assert memory < needed <= 16 << 20
     larger = job.replace(collection=job.collection.replace(sketch=job.sketch.replace(memory=needed)))
     (met,) = replay([larger], [Batch(rows)], seed=1)
     assert (met.accuracy.met, met.accuracy.memory_needed) == (True, 0)

@@ -22,8 +22,8 @@ def of_bounds(job: Job, lower: Counts, upper: Counts, floor: int, total: int) ->
     lower, upper = np.append(lower, 0), np.append(upper, floor)
     widths, lower = (upper - lower)[upper > threshold], lower[upper > threshold]
     reached = min(1.0, float((widths / np.maximum(lower, 1)).max(initial=0)))
-    # A bound is as wide as the traffic that shares its counters, which halves when the memory doubles.
-    growth = float((widths / np.maximum(lower, threshold)).max(initial=0)) / job.accuracy.error
+    # A bound is as wide as the traffic that shares its counters, which falls a little slower than memory grows.
+    growth = 2 * float((widths / np.maximum(lower, threshold)).max(initial=0)) / job.accuracy.error
     return _judged(job, job.accuracy.error, reached, growth)
 
 
