@@ -23,7 +23,7 @@ from flowcube_sketches.errors import UnavailableError
 from flowcube_sketches.jit import kernel
 from flowcube_sketches.vectors import load16, load32, load64, store64
 
-SLOTS = 64
+SLOTS = 256
 SLOT_BYTES = 2**16 + 1600
 """Room for any datagram. The odd size keeps the slots' starts in different cache sets."""
 ROUND_DATAGRAMS = 65_536
@@ -62,13 +62,18 @@ def open_sockets(endpoints: Sequence[tuple[str, int]], stack: ExitStack) -> list
     return sockets
 
 
+def _buffer(size: int) -> Bytes:
+    """NumPy would ask for huge pages, and waiting for one can overflow a socket."""
+    return np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE), np.uint8)
+
+
 class Receiver:
     """Gathers a round of datagrams from any of the sockets."""
 
     def __init__(self, sockets: Sequence[socket.socket]) -> None:
         self._sockets = sockets
         self._recvmmsg = ctypes.CDLL(None, use_errno=True).recvmmsg
-        self._slots = np.empty(SLOTS * SLOT_BYTES, np.uint8)
+        self._slots = _buffer(SLOTS * SLOT_BYTES)
         self._names = np.zeros(SLOTS * _NAME_BYTES, np.uint8)
         self._vectors = np.full((SLOTS, 2), SLOT_BYTES, np.uint64)
         self._vectors[:, 0] = self._slots.ctypes.data + SLOT_BYTES * np.arange(SLOTS)
@@ -77,11 +82,9 @@ class Receiver:
         self._messages["vector"] = self._vectors.ctypes.data + 16 * np.arange(SLOTS)
         self._messages["name_size"], self._messages["vectors"] = _NAME_BYTES, 1
         self._pointer = ctypes.c_void_p(self._messages.ctypes.data)
-        # NumPy would ask for huge pages, and waiting for one can overflow a socket.
-        size = ROUND_BYTES + len(sockets) * len(self._slots)
         self._round, self._spare = (
             Datagrams(
-                np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE), np.uint8),
+                _buffer(ROUND_BYTES + len(sockets) * len(self._slots)),
                 np.zeros(ROUND_DATAGRAMS + len(sockets) * SLOTS, DATAGRAM),
             )
             for _ in range(2)
