@@ -10,9 +10,11 @@ from msgspec.structs import replace
 
 from flowcube.capture_progress import reading
 from flowcube_agent.captures.reader import Capture
-from flowcube_agent.enrich import enricher
+from flowcube_agent.enrich import NEEDS_GEOIP, enricher, needs_geoip
+from flowcube_agent.enrichment.databases import open_databases
 from flowcube_agent.ingest import rereadable
 from flowcube_agent.replay import can_replay, replay
+from flowcube_agent.running.groups import fields_of
 from flowcube_collector.payloads import Totals
 from flowcube_collector.report import Report
 from flowcube_cube import rules
@@ -23,6 +25,7 @@ from flowcube_intents.jobs import Job
 from flowcube_intents.language import Intent
 from flowcube_intents.model import Model
 from flowcube_intents.quantities import approximate_size, format_share, format_size
+from flowcube_sketches.errors import InputError
 
 _ALERTS_SHOWN = 10
 
@@ -103,9 +106,12 @@ def rehearse(proposal: Proposal, path: Path, device: str | None, installation: I
 def _device_for(proposal: Proposal, name: str) -> str | None:
     """One whose job can be replayed, and if possible one whose job changes."""
     changed = {device for change in proposal.plan.changes if change.intent == name for device in change.devices}
-    versions = [version.intents[name] for version in (proposal.after, proposal.before) if name in version.intents]
     able = [
-        device for each in versions for group in each.groups if can_replay(group.template) for device in group.devices
+        device
+        for version in (proposal.after, proposal.before)
+        for group in (version.intents[name].groups if name in version.intents else ())
+        if can_replay(version.job(group.devices[0], group.template))
+        for device in group.devices
     ]
     return min(able, key=lambda device: (device not in changed, device), default=None)
 
@@ -120,7 +126,10 @@ def _jobs(version: Deployment, devices: dict[str, str | None]) -> dict[str, list
 
 def _replayed(version: Deployment, jobs: list[Job], capture: Capture, installation: Installation) -> dict[str, Outcome]:
     reports = defaultdict(list)
-    enrich = enricher(installation.settings.geoip.databases, installation.directory)
+    enrich = enricher(open_databases(installation.settings.geoip, installation.directory))
+    for job in jobs:
+        if needs_geoip(fields_of(job), exported=False) and not enrich:
+            raise InputError(f"cannot replay {job.intent}: {NEEDS_GEOIP}")
     for report in replay(jobs, capture.batches(), installation.seed, enrich=enrich):
         # Only alerts read the keys, which are nearly all of a report's size.
         alerting = version.intents[report.intent].intent.alerts

@@ -1,11 +1,12 @@
 devices:
   edge-1: {role: edge, site: ams}
-  edge-2: {role: edge, site: fra, every: {top-talkers: 30s}}
+  edge-2: {role: edge, site: fra}
   core-1:
     role: core
     site: ams
     vendor: acme
     os_version: 4.10
+    every: {cpu: 1m}
     export: {address: 192.0.2.1}
     snmp: {address: 192.0.2.1, community: {env: SNMP_COMMUNITY}}
 links:

@@ -110,11 +110,10 @@ class Deployment:
 
     def jobs(self, devices: Iterable[str]) -> list[Job]:
         """The jobs of those devices. Raises `NotFoundError` for one that is not in the inventory."""
-        return [
-            template.on(device, self._source(device, template))
-            for device in devices
-            for template in self._templates(device)
-        ]
+        return [self.job(device, template) for device in devices for template in self._templates(device)]
+
+    def job(self, device: str, template: JobTemplate) -> Job:
+        return template.on(device, self._source(device, template))
 
     def job_hashes(self, device: str) -> dict[str, str]:
         """The version that each intent should run on a device. Much quicker than building the jobs."""

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from flowcube_intents.data_model import Accuracy
 from flowcube_intents.measures import Measure
-from flowcube_intents.model import Many, Model, Name, SetOf
+from flowcube_intents.model import ANY_CASE, Many, Model, Name, SetOf
 from flowcube_intents.quantities import Duration, Size, format_size
 from flowcube_intents.rules import AlertRule, CrossCheck
 from flowcube_intents.traffic_filter import TrafficFilter
@@ -48,7 +48,9 @@ class Intent(Model):
         description="Attributes that a device must have, or its name as `device`. * is a wildcard.",
     )
     filter: TrafficFilter = Field(default_factory=TrafficFilter)
-    header: Literal["outer", "inner"] = Field(default="outer", description="Which IP header of a tunnel to read.")
+    header: Annotated[Literal["outer", "inner"], ANY_CASE] = Field(
+        default="outer", description="Which IP header of a tunnel to read."
+    )
     disjoint: bool = Field(default=False, description="Whether no packet passes two of the devices.")
     measure: Measure
     accuracy: Accuracy | None = None

@@ -32,12 +32,11 @@ SKETCH: Origins = {
 }
 POLL: Origins = {
     "data_model": ("measure", "counter"),
-    "profile": ("definition", "match", "counters", "facts"),
+    "profile": ("definition", "match", "facts"),  # and the counter that it reads
     "inventory": ("vendor", "os_version"),
 }
 JOB: dict[str, Origins] = {
-    **{field: {"data_model": (field,)} for field in DATA_MODEL},
-    "every": {"data_model": ("every",), "inventory": ("every",)},
+    **{field: {"data_model": (field,)} for field in DATA_MODEL},  # `every` may also be the device's own
     "rows": {"intent": _ROWS},
     "accuracy": {"intent": ("accuracy",)},
     "keep": {"intent": ("keep",)},

@@ -2,13 +2,13 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from flowcube_intents.data_model import MeasureKind, Weight
 from flowcube_intents.expressions import format_expression, intents_in, parse_expression
 from flowcube_intents.fields import flatten
 from flowcube_intents.keys import FIVE_TUPLE, Key, parse_key
-from flowcube_intents.model import Many, Model, Name
+from flowcube_intents.model import ANY_CASE, Many, Model, Name
 from flowcube_intents.quantities import Window
 from flowcube_intents.units import Unit
 from flowcube_intents.values import parse_exact_value
@@ -16,7 +16,7 @@ from flowcube_sketches.errors import InputError
 
 Kind = Literal[MeasureKind, "derive"]
 MAX_ROWS = 10_000
-_PER_FLOW = {"by": "bytes", "per": FIVE_TUPLE}
+_PER_FLOW: dict[str, object] = {"by": "bytes", "per": FIVE_TUPLE}
 _OPTIONS: dict[str, dict[str, object]] = {
     "distinct": {"per": None, "top": 20},
     "top": _PER_FLOW,
@@ -65,7 +65,7 @@ def _canonical_formula(text: str) -> str:
 
 _Rows = Annotated[int, Field(ge=1, le=MAX_ROWS)]
 _Fields = Annotated[Key, Field(min_length=1)]
-_Weight = Annotated[Weight, BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)]
+_Weight = Annotated[Weight, ANY_CASE]
 _Flows = Annotated[
     Many[Annotated[dict[str, str], AfterValidator(_canonical_flow)]],
     Field(min_length=1, max_length=MAX_ROWS),

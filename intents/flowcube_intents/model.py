@@ -95,3 +95,6 @@ Many = Annotated[tuple[Item, ...], BeforeValidator(_as_list), _OneOrMany()]
 
 SetOf = Annotated[Many[Item], AfterValidator(lambda items: tuple(sorted(set(items))))]
 """The same where order and repetition mean nothing."""
+
+ANY_CASE = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
+"""For a choice among lower-case words."""

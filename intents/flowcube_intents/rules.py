@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema, model_validator
 
-from flowcube_intents.model import Model, Name
+from flowcube_intents.model import ANY_CASE, Model, Name
 from flowcube_intents.quantities import Duration, Share, split_quantity
 from flowcube_intents.units import PREFIXES, UNITS, parse_unit
 from flowcube_sketches.errors import InputError
@@ -61,7 +61,7 @@ class AlertRule(Model):
     below: _Level | None = None
     clear: _Level | None = Field(default=None, description="Where a firing alert ends. Default: the threshold.")
     duration: Duration = Field(default=0, alias="for", description="How long the value must stay past it.")
-    severity: Literal["info", "warning", "critical"] = "warning"
+    severity: Annotated[Literal["info", "warning", "critical"], ANY_CASE] = "warning"
 
     @model_validator(mode="after")
     def _has_one_threshold(self) -> Self:

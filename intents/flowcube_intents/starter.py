@@ -8,11 +8,12 @@ from pydantic_core import core_schema
 
 from flowcube_intents.inventory import Inventory
 from flowcube_intents.language import Intent
+from flowcube_intents.model import Model
 from flowcube_intents.profiles import Profile
 from flowcube_sketches.errors import ConflictError
 
 _STARTERS = Path(__file__).with_name("starters")
-SCHEMAS = {"intent": Intent, "inventory": Inventory, "profile": Profile}
+SCHEMAS: dict[str, type[Model]] = {"intent": Intent, "inventory": Inventory, "profile": Profile}
 
 
 class _AsEditorsReadYaml(GenerateJsonSchema):

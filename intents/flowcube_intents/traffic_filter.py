@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from flowcube_intents.conditions import Condition
-from flowcube_intents.model import Many, Model, suggestion
+from flowcube_intents.model import ANY_CASE, Many, Model, suggestion
 from flowcube_intents.values import join_values, parse_flags, parse_value
 from flowcube_sketches.errors import InputError
 
@@ -70,7 +70,7 @@ class FieldValues(Model):
 class TrafficFilter(FieldValues):
     """A packet counts if it matches every field here, and no field under `except`."""
 
-    direction: Literal["inbound", "outbound", "internal", "transit"] | None = Field(
+    direction: Annotated[Literal["inbound", "outbound", "internal", "transit"], ANY_CASE] | None = Field(
         default=None, description="Judged by the inventory's prefixes named `internal`."
     )
     excluded: FieldValues | None = Field(default=None, alias="except")

@@ -16,7 +16,7 @@ def undo(before: Deployment, after: Deployment, current: Deployment) -> Deployme
     """`current` without the step from `before` to `after`. Raises `ConflictError` if a field has changed again."""
     if current.manifest == after.manifest:
         return before
-    plain = _undone(*map(as_plain, (before, after, current)), path="")
+    plain = _undone(as_plain(before), as_plain(after), as_plain(current), "")
     try:
         definitions = Definitions(
             Inventory.model_validate(plain["inventory"]),

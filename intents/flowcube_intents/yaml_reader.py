@@ -93,7 +93,8 @@ class _Reader:
 
     def mapping(self, depth: int) -> Mapping:
         entries = Mapping()
-        entries.lines = lines = {}
+        lines: dict[str, int] = {}
+        entries.lines = lines
         while type(event := self.next_event()) is not yaml.MappingEndEvent:
             line = event.start_mark.line + 1
             key = event.value if type(event) is yaml.ScalarEvent and not event.anchor else self.value(event, depth)
@@ -126,6 +127,8 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> tuple[int, str]:
     lines = text.split("\n")
     if line < len(lines) and "\t" in lines[line][: len(lines[line]) - len(lines[line].lstrip())]:
         return line, "a tab is used to indent; YAML needs spaces"
+    if line < len(lines) and lines[line].startswith("```"):
+        return line, "a Markdown code fence; delete the lines of backticks"
     began = f" {error.context} from line {error.context_mark.line + 1}" if error.context and error.context_mark else ""
     advice = "check indentation and brackets, and quote a value that holds ': ' or starts with a sign such as > or %"
     return min(line, len(text.rstrip().split("\n")) - 1), f"not valid YAML: {error.problem}{began}; {advice}"
@@ -135,7 +138,8 @@ def read_documents(text: str, file: str, problems: list[Problem]) -> list[tuple[
     """Each document that is not empty, with its first line. What is wrong is added to `problems`."""
     documents = []
     try:
-        reader = _Reader(text, file, problems)
+        # Text that is copied from a web page or a chat has no-break spaces.
+        reader = _Reader(text := text.replace("\xa0", " "), file, problems)
         while type(event := reader.next_event()) is not yaml.StreamEndEvent:
             if type(event) is yaml.DocumentStartEvent:
                 root = reader.next_event()

@@ -18,6 +18,7 @@ from tests.support.definitions import FILES, INVENTORY, OCTETS, TALKERS, deploye
         lambda text: text.replace("\n", "\r\n").encode(),
         lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.encode("utf-16"),
+        lambda text: text.replace(" ", "\xa0").encode(),
         lambda text: f"%YAML 1.2\n--- # café\n{text}...\n---\n".encode(),
     ],
 )
