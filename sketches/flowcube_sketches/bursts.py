@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flowcube_sketches.arrays import Counts, Words
-from flowcube_sketches.hashing import Hashes, hash_rows, spread
+from flowcube_sketches.hashing import Secret, hash_rows, spread
 from flowcube_sketches.jit import inline, kernel
 from flowcube_sketches.key_rows import copy_key, same_key
 from flowcube_sketches.vectors import scratch
@@ -19,7 +19,7 @@ class Rows(NamedTuple):
 
 
 @kernel
-def gather(front: Rows, secret: Hashes, words: Words, weights: Counts, out: Rows) -> int:
+def gather(front: Rows, secret: Secret, words: Words, weights: Counts, out: Rows) -> int:
     """Sum each key in its slot of the front table, until another key needs the slot. Returns how many left it."""
     hashes, count = scratch(np.uint64, BATCH), np.uint64(0)
     for start in range(0, len(words), BATCH):
@@ -32,11 +32,10 @@ def gather(front: Rows, secret: Hashes, words: Words, weights: Counts, out: Rows
                 out.keys.flat[count], front.keys.flat[slot] = held, key
                 leaves = key != held
             else:
-                seat, source = int(np.int64(slot)), int(np.int64(row))
-                leaves = not same_key(front.keys, seat, words, source)
+                leaves = not same_key(front.keys, slot, words, row)
                 if leaves:
-                    copy_key(out.keys, int(np.int64(count)), front.keys, seat)
-                    copy_key(front.keys, seat, words, source)
+                    copy_key(out.keys, count, front.keys, slot)
+                    copy_key(front.keys, slot, words, row)
             out.weights[count] = weight = front.weights[slot]
             front.weights[slot] = weights[row] + (0 if leaves else weight)
             count += np.uint64(leaves)
@@ -50,5 +49,5 @@ def pass_on(rows: Rows, row: np.uint64, weight: int, passed: np.uint64) -> np.ui
     if rows.keys.shape[1] == 1:
         rows.keys.flat[passed] = rows.keys.flat[row]
     elif weight:
-        copy_key(rows.keys, int(np.int64(passed)), rows.keys, int(np.int64(row)))
+        copy_key(rows.keys, passed, rows.keys, row)
     return passed + np.uint64(weight > 0)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from flowcube_sketches.arrays import Counts
 from flowcube_sketches.bursts import BATCH, Rows, pass_on
 from flowcube_sketches.count_min import Counters, lowest, raise_to
-from flowcube_sketches.hashing import Hashes, hash_rows, spread
+from flowcube_sketches.hashing import Hashes, Secret, hash_rows, spread
 from flowcube_sketches.jit import inline, kernel
 from flowcube_sketches.vectors import Vector, convert, lane_sum, least, load, maximum, scratch
 
@@ -61,7 +61,7 @@ def _fill_second(layers: Layers, hashed: np.uint64, weight: int) -> int:
 
 
 @kernel
-def sift(layers: Layers, secret: Hashes, rows: Rows) -> int:
+def sift(layers: Layers, secret: Secret, rows: Rows) -> int:
     """Fill both layers from `rows`, and move what passes to their start. Returns how many did."""
     hashes, warm, passed = scratch(np.uint64, BATCH), scratch(np.uint64, BATCH), np.uint64(0)
     for start in range(0, len(rows.keys), BATCH):

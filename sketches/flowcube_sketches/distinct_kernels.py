@@ -21,7 +21,7 @@ from flowcube_sketches.hashing import Hashes, mix, spread
 from flowcube_sketches.jit import inline, kernel
 from flowcube_sketches.key_rows import copy_key, same_key
 from flowcube_sketches.registers import MAX_RANK, Registers
-from flowcube_sketches.vectors import bits, least, load, store, trailing_zeros
+from flowcube_sketches.vectors import bits, count_ones, least, load, store, trailing_zeros
 
 RANK_SHIFT = 27
 _FRACTION = 16
@@ -79,15 +79,6 @@ def _samples_of(tables: Tables, hashed: np.uint64) -> int:
     """A bit for each place in its bucket that holds a pair of this key."""
     pairs = load(tables.sample, _bucket(tables, hashed) * 16, 16)
     return int(bits((pairs & (1 << _tag_bits(tables)) - 1) == _tag(tables, hashed)) & bits(pairs != 0))
-
-
-@inline
-def _ones(mask: int) -> int:
-    count = 0
-    while mask:
-        mask &= mask - 1
-        count += 1
-    return count
 
 
 @inline
@@ -149,7 +140,7 @@ def _admit(tables: Tables, seat: int, words: Words, row: int, hashed: np.uint64)
     copy_key(tables.keys, seat, words, row)
     tables.taken[seat], tables.hashes[seat] = 1, hashed
     tables.counts[seat], tables.gains[seat], tables.chances[seat] = 0, 0, size << MAX_RANK
-    tables.missed[seat] = _most_lost(tables, bucket, _ones(places))
+    tables.missed[seat] = _most_lost(tables, bucket, count_ones(places))
     _enter(tables, seat)
     while places:
         pair = tables.sample[bucket, trailing_zeros(places)]
@@ -236,7 +227,7 @@ def locate(tables: Tables, words: Words, hashes: Hashes, seats: Counts, counts: 
     """Each key's seat or -1, and the three rows of `counts`: lower, estimate and upper as the sample has them."""
     for row in range(len(words)):
         seats[row] = _find(tables, words, row, hashes[row])
-        bucket, samples = _bucket(tables, hashes[row]), _ones(_samples_of(tables, hashes[row]))
+        bucket, samples = _bucket(tables, hashes[row]), count_ones(_samples_of(tables, hashes[row]))
         counts[0, row] = samples
         counts[1, row] = samples + int(samples * _lost_per_sample(tables, bucket) + 0.5)
         counts[2, row] = samples + _most_lost(tables, bucket, samples)
@@ -254,7 +245,7 @@ def floor(tables: Tables, seated: Counts) -> int:
         others, samples = bits(pairs != 0) & ~seated[bucket], 0
         while others:
             alike = others & bits(((pairs ^ tables.sample[bucket, trailing_zeros(others)]) & tag_mask) == 0)
-            others, samples = others ^ alike, max(samples, _ones(alike))
+            others, samples = others ^ alike, max(samples, count_ones(alike))
         highest = max(highest, samples + _most_lost(tables, bucket, samples))
     return highest
 

@@ -19,7 +19,7 @@ from flowcube_sketches.arrays import Counts, Words
 from flowcube_sketches.bursts import BATCH, Rows, pass_on
 from flowcube_sketches.count_min import CountMinSketch
 from flowcube_sketches.counting_sizing import LEAST_MEMORY, PYRAMID_APEX_SHARE, stage_bytes
-from flowcube_sketches.hashing import Hashes, hash_rows, spread
+from flowcube_sketches.hashing import Hashes, Secret, hash_rows, spread
 from flowcube_sketches.jit import inline, kernel
 from flowcube_sketches.staged import StagedSketch
 from flowcube_sketches.vectors import Vector, bits, greatest, lane_sum, least, load, maximum, minimum, scratch, where
@@ -94,7 +94,7 @@ def _increase(trees: Trees, leaf: int, shifts: Vector, amounts: Vector) -> None:
 
 
 @kernel
-def _sift(trees: Trees, secret: Hashes, rows: Rows) -> int:
+def _sift(trees: Trees, secret: Secret, rows: Rows) -> int:
     hashes, passed = scratch(np.uint64, BATCH), np.uint64(0)
     for start in range(0, len(rows.keys), BATCH):
         size = min(BATCH, len(rows.keys) - start)

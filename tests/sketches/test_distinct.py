@@ -67,7 +67,8 @@ def test_repeats_do_not_push_out_a_key_with_many_values():
     values = np.where(keys == 0, np.arange(len(keys), dtype=np.uint32), chatter)
     top = sketch_of(keys, values, 256 * KIB).top(1)
     assert top.keys == [0]
-    assert within(0.05, top.counts().estimate, 1000)
+    lower, _, upper = top.counts()
+    assert 850 <= lower[0] <= 1000 <= upper[0] <= 1150
 
 
 def test_an_attack_that_starts_late_is_counted_from_its_start(pairs):
