@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from flowcube_agent.batch import Batch
+from flowcube_agent.batch import Batch, Skip
 from flowcube_agent.captures.content import Content
 from flowcube_agent.captures.reader import BLOCK_BYTES, STDIN, Capture
 from flowcube_agent.enrich import Enrich
@@ -42,16 +42,20 @@ def rereadable(capture: Capture, scratch: Path, cleanup: ExitStack) -> Capture:
     return Capture(Path(copy.name), capture.progress, capture.name)
 
 
+def check_usable(capture: Capture) -> None:
+    """Raise now what reading it would raise later. For most files this takes only their first block."""
+    for batch in Capture(capture.path, name=capture.name).batches():
+        if (batch.rows["skipped"] != Skip.UNSUPPORTED_LINK_TYPE).any():
+            return
+
+
 def stream_of(capture: Capture) -> str:
     """The digest of the decompressed content, which is the same under any name and compression."""
     digest, block = hashlib.sha256(), memoryview(bytearray(BLOCK_BYTES))
     with capture.open() as file:
         content = Content(file, capture.progress)
-        size = content.fill(block)
-        capture.format_of(bytes(block[: min(size, 4)]), content)
-        while size:
+        while size := content.fill(block):
             digest.update(block[:size])
-            size = content.fill(block)
     return digest.hexdigest()[:32]
 
 

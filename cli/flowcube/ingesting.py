@@ -9,7 +9,7 @@ from flowcube.gateway import Gateway
 from flowcube_agent.captures.reader import Capture, captures
 from flowcube_agent.enrich import NEEDS_GEOIP, enricher, needs_geoip
 from flowcube_agent.enrichment.databases import open_databases
-from flowcube_agent.ingest import ingest, rereadable, stream_of
+from flowcube_agent.ingest import check_usable, ingest, rereadable, stream_of
 from flowcube_agent.replay import can_replay
 from flowcube_agent.running.groups import fields_of
 from flowcube_dashboards.operations.agents import MAX_CAPTURES, CaptureWork, IngestRequest, IngestWork, begin_ingest
@@ -33,6 +33,7 @@ class Ingestion:
             distinct: dict[str, Capture] = {}
             for capture in captures(paths, progress):
                 capture = rereadable(capture, self._gateway.installation.private, cleanup)
+                check_usable(capture)
                 if (first := distinct.setdefault(stream_of(capture), capture)) is not capture:
                     self.notes.append(f"{capture.name} is skipped: it has the same content as {first.name}")
             return list(self._read(distinct))

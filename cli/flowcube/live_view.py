@@ -45,5 +45,5 @@ def watch(interface: str, counter: TopCounter, seconds: float | None, text: Call
                         now, counted, shown = time.monotonic(), tally.bytes, text()
                     rate = (counted - drawn_bytes) * 8e-6 / (now - drawn)
                     heading = f"{interface}: {rate:,.2f} Mbit/s now. In {now - started:.0f} s: "
-                    view.update(Text(heading + shown, no_wrap=True), refresh=True)
+                    view.update(Text(heading + shown, no_wrap=True, overflow="ellipsis"), refresh=True)
                     drawn, drawn_bytes = now, counted

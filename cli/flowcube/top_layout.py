@@ -18,13 +18,15 @@ def flat_rows(result: dict[str, Any]) -> tuple[list[dict[str, Any]], list[str]]:
     return rows, [*COUNTS, *(name for name in SAMPLED if rows and name in rows[0])]
 
 
-def as_text(result: dict[str, Any]) -> str:
+def as_text(result: dict[str, Any], live: bool = False) -> str:
+    """A `live` view is cut at the edge of the screen, so its figures come first."""
     totals, by = result["totals"], result["by"]
     rows, figures = flat_rows(result)
     names = sorted({name for row in rows for name in row} - {*result["per"], *figures, "sampled"}, key=_source_first)
     rows = [dict.fromkeys(names, "") | row | {"share": row["estimate"] / max(1, totals[by])} for row in rows]
     cells = {**dict.fromkeys(figures, "{:,}".format), "share": "{:.1%}".format}
-    table = output.table(rows, [*result["per"], *figures, "share", *names], cells) + "\n\n" if rows else ""
+    columns = [*figures, "share", *result["per"]] if live else [*result["per"], *figures, "share"]
+    table = output.table(rows, columns + names, cells) + "\n\n" if rows else ""
     return f"{totals['packets']:,} packets, {totals['bytes']:,} bytes\n\n{table}{' '.join(_notes(result))}"
 
 

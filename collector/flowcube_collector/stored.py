@@ -77,12 +77,12 @@ def reports_since(store: Store, cursor: str = "", limit: int = 10_000) -> tuple[
     return found, json.dumps([horizon, {batch: size for batch, size in seen.items() if int(batch) > horizon}])
 
 
-def stream_contents(store: Store, device: str, stream: str) -> list[tuple[str, str, int, int]]:
-    """The intent, job, window and part of each stored report of one stream, such as a capture."""
+def stream_contents(store: Store, device: str, streams: Sequence[str]) -> list[tuple[str, str, str, int, int]]:
+    """The stream, intent, job, window and part of each stored report of some streams, such as captures."""
     return store.rows(
-        "SELECT DISTINCT intent, job, window, part FROM reports "
-        "WHERE device = {device:String} AND stream = {stream:String}",
-        {"device": device, "stream": stream},
+        "SELECT DISTINCT stream, intent, job, window, part FROM reports "
+        "WHERE device = {device:String} AND stream IN {streams:Array(String)}",
+        {"device": device, "streams": list(streams)},
     )
 
 

@@ -134,6 +134,9 @@ def test_a_mistake_stores_nothing(workspace, capture, tmp_path):
     with connect(workspace) as gateway:
         with pytest.raises(InputError, match=r"notes\.txt is not a pcap"):
             ingest(gateway, capture, notes)
+        notes.write_bytes(pcap([bytes(40)] * 9, link=253, times=range(0, 90, 10)))
+        with pytest.raises(InputError, match="netlink"):
+            ingest(gateway, capture, notes)
         with pytest.raises(NotFoundError, match="did you mean local"):
             ingest(gateway, capture, device="locl")
         assert gateway.installation.store.rows("SELECT count() FROM reports") == [(0,)]

@@ -39,7 +39,8 @@ def test_a_report_is_kept_once_but_streams_and_parts_are_all_kept(store):
     put(store, reports + reports)
     put(store, reports, now=NOW + 86400)
     assert sorted(r.identity for r in stored.reports(store, "talkers")) == sorted(r.identity for r in reports)
-    assert sorted(stored.stream_contents(store, "edge-1", "run")) == [("talkers", "j1", START, p) for p in (0, 1)]
+    contents = stored.stream_contents(store, "edge-1", ["run", "other"])
+    assert sorted(contents) == [("run", "talkers", "j1", START, part) for part in (0, 1)]
 
 
 def test_the_feed_gives_each_batch_once_even_if_it_shows_up_late(store):

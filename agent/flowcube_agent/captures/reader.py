@@ -64,7 +64,7 @@ class Capture:
         with self.open() as file:
             content = Content(file, self.progress)
             data = _refill(content, np.empty(0, np.uint8))
-            form = self.format_of(data[:4].tobytes(), content)
+            form = self._format_of(data[:4].tobytes(), content)
             passed = at = total = 0
             while True:
                 index = np.empty(BATCH_FRAMES, FRAME)
@@ -92,8 +92,7 @@ class Capture:
                     self.warning = f"{where}; the {total:,} frames before that are counted"
                     return
 
-    def format_of(self, start: bytes, content: Content) -> Format:
-        """The reader for content whose first four bytes are `start`."""
+    def _format_of(self, start: bytes, content: Content) -> Format:
         if int.from_bytes(start) in pcap.MAGICS:
             return pcap.Pcap()
         if int.from_bytes(start) == pcapng.SECTION_BLOCK:

@@ -25,5 +25,5 @@ def keep_trying(part: str, work: Callable[[Event], object], stop: Event) -> None
             pause = FIRST_PAUSE if time.monotonic() - started > LONGEST_PAUSE else min(2 * pause, LONGEST_PAUSE)
             metrics.FAILURES.labels(part).inc()
             expected = isinstance(error, FlowcubeError | OSError)
-            log.error("%s failed, and starts again in %.0f s: %s", part, pause, error, exc_info=not expected)
+            log.error("%s failed, and starts again in %g s: %s", part, pause, error, exc_info=not expected)
             stop.wait(pause)

@@ -60,7 +60,12 @@ def top(
     if interface:
         from flowcube.live_view import watch
 
-        watch(interface, counter, seconds, (lambda: as_text(counter.result(count))) if form == "table" else None)
+        watch(
+            interface,
+            counter,
+            seconds,
+            (lambda: as_text(counter.result(count), live=True)) if form == "table" else None,
+        )
         warnings = []
     else:
         warnings = _read(files or [], counter, exports)

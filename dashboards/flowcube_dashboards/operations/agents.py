@@ -64,9 +64,8 @@ def begin_ingest(installation: Installation, request: IngestRequest) -> IngestWo
     current = installation.state.current().jobs([request.device])
     first = first_versions(installation.private / "ingests.sqlite", request.streams, current)
     captures = {stream: CaptureWork(jobs=[job.hash for job in jobs], stored=[]) for stream, jobs in first.items()}
-    for stream in captures:
-        for intent, version, window, part in stream_contents(installation.store, request.device, stream):
-            captures[stream].stored.append((intent, version, window, part))
+    for stream, intent, version, window, part in stream_contents(installation.store, request.device, request.streams):
+        captures[stream].stored.append((intent, version, window, part))
     return IngestWork(
         seed=str(installation.seed),
         current=[job.hash for job in current],
