@@ -12,7 +12,7 @@ from flowcube_collector.report import Report, Sampling
 from flowcube_sketches import registers
 
 COLUMNS = [
-    *("intent", "device", "stream", "job", "meaning", "kind", "key", "unit", "header"),
+    *("intent", "device", "stream", "job", "meaning", "kind", "key", "unit", "header", "widths"),
     *("window", "part", "revision", "stored_at", "every", "scale", "keep", "disjoint", "live", "partial", "cost"),
     *("packets", "bytes", "total", "slack", "floor", "watched", "misses", "error", "gap", "provisional_until"),
     *("sampling", "quantum", "unscaled"),
@@ -55,6 +55,7 @@ def to_row(report: Report, stored_at: int, revision: int = 0) -> bytes:
         [
             *(_string(text.encode()) for text in (*texts, ",".join(report.key), report.unit)),
             _string(wire.pack(replace(report, payload=payloads.Totals()))),
+            _string(bytes(field.width for field in layout_of(report.key).fields.values())),
             numbers,
             _map(report.lost, "<Q"),
             *(values, _map(dict.fromkeys(figures, 1), "<Q"), values),

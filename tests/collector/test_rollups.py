@@ -3,7 +3,10 @@ import threading
 import pytest
 
 from flowcube_collector import cover, retention, stored
+from flowcube_collector.extents import extents
 from flowcube_collector.rollups import roll_up
+from flowcube_collector.settings import StoreSettings
+from flowcube_collector.store import Store
 from flowcube_collector.upkeep import Upkeep
 from flowcube_sketches.errors import LimitError, UnavailableError
 from tests.support.reports import NOW, START, answer, bounds, put, top_report
@@ -124,3 +127,16 @@ def test_a_longer_retention_saves_what_is_already_stored(store):
     put(store, [top_report({80: 1}, START + 10, job="longer", keep=30 * DAY)], now=NOW + 7200)
     retention.expire(store, NOW + 9 * DAY)
     assert answer(store).reports == 2
+
+
+def test_planning_reads_only_projections(tmp_path):
+    with Store(StoreSettings(), tmp_path) as store:
+        put(store, [top_report({80: 1}, START + n) for n in range(2000)])
+        plans = []
+        store.rows = lambda sql, *rest: plans.append(str(Store.rows(store, f"EXPLAIN {sql}", *rest))) or []
+        store.packed = lambda *query: bytes(store.rows(*query))
+        extents(store, "talkers"), retention.expire(store, NOW), cover.Ledger(store, "talkers", True, START, NOW)
+        Upkeep(store).step(NOW)
+    assert "(minutes)" in str(plans)
+    assert "(extents)" in str(plans)
+    assert "flowcube.reports" not in str(plans)

@@ -65,7 +65,7 @@ def test_an_insert_that_meets_a_limit_is_to_be_sent_again(tmp_path):
 
 
 def test_every_table_is_synced_to_disk(store):
-    assert all("fsync_after_insert = 1" in definition for (definition,) in schema(store)[0])
+    assert all("fsync_after_insert = 1" in sql for (sql,) in schema(store)[0] if "VIEW" not in sql)
 
 
 def test_a_store_of_a_newer_flowcube_is_refused(store):
@@ -156,13 +156,14 @@ def test_settings_that_cannot_work_are_refused(fields, words):
 def test_a_cluster_gets_replicated_tables_behind_distributed_ones(store):
     settings = StoreSettings(url="http://127.0.0.1:8123", cluster="main")
     for statement in [*STATEMENTS, "ALTER TABLE reports ADD COLUMN IF NOT EXISTS x UInt8"]:
-        local, distributed = (
+        formatted = [
             store.rows("SELECT formatQuerySingleLine({sql:String})", {"sql": sql})[0][0]
             for sql in definitions(statement, settings)
-        )
-        assert "_local ON CLUSTER main" in local
-        assert "ON CLUSTER main" in distributed
+        ]
+        assert all("ON CLUSTER main" in sql for sql in formatted)
+        assert statement.startswith("CREATE VIEW") or "_local ON CLUSTER" in formatted[0]
         if statement.startswith("CREATE TABLE IF NOT EXISTS reports"):
+            local, distributed = formatted
             path = "'/clickhouse/tables/{shard}/flowcube/reports'"
             assert f"ReplicatedReplacingMergeTree({path}, '{{replica}}', revision)" in local
             assert distributed.endswith("cityHash64((intent, intDiv(window, 300), device, window, stream, part)))")

@@ -24,6 +24,7 @@ CREATE TABLE IF NOT EXISTS reports
     meaning LowCardinality(String),
     kind LowCardinality(String),
     key LowCardinality(String),
+    widths Array(UInt8),             -- of the key's fields
     unit LowCardinality(String),
     scale Float64,
     keep UInt32,
@@ -68,9 +69,9 @@ CREATE TABLE IF NOT EXISTS reports
     PROJECTION extents
     (
         SELECT
-            intent, device, job, meaning, kind, key, unit, scale, every, keep, disjoint, live, partial,
+            intent, device, job, meaning, kind, key, widths, unit, scale, every, keep, disjoint, live, partial,
             min(window), max(window), min(stored_at), max(stored_at), max(cost), sum(cost)
-        GROUP BY intent, device, job, meaning, kind, key, unit, scale, every, keep, disjoint, live, partial
+        GROUP BY intent, device, job, meaning, kind, key, widths, unit, scale, every, keep, disjoint, live, partial
     )
 )
 ENGINE = ReplacingMergeTree(revision)
