@@ -113,11 +113,11 @@ def smallest_seat(heavy: Heavy, last: np.uint32) -> np.uint32:
 
 @inline
 def _votes_to_evict(heavy: Heavy) -> int:
-    """The paper's lambda: votes, as a multiple of the smallest count. It has 8, for half as many seats.
+    """The paper's lambda: votes, as a multiple of the smallest count. A late flow loses about so many packets.
 
-    One-word keys are so cheap that elections would take a fifth of the time, so they get half as many.
+    One-word keys are so cheap that elections would take a third of the time, so they get fewer.
     """
-    return 16 if len(heavy.keys) else 32
+    return 8 if len(heavy.keys) else 32
 
 
 @inline

@@ -7,14 +7,17 @@ from flowcube_sketches.vectors import bits, load_first, store_first
 
 @inline
 def same_key(one: Words, one_row: Index, other: Words, other_row: Index) -> bool:
+    same = _same_words(one, one_row, other, other_row, 0)  # Outside the loop, its mask is made once for all keys.
+    for word in range(16, one.shape[1], 16):
+        same &= _same_words(one, one_row, other, other_row, word)
+    return same
+
+
+@inline
+def _same_words(one: Words, one_row: Index, other: Words, other_row: Index, word: int) -> bool:
     width = one.shape[1]
-    word = differences = 0
-    while True:  # Most keys take one round, and this form tests for another only after it.
-        ours = load_first(one, one_row * width + word, width - word, 16)
-        differences |= bits(ours != load_first(other, other_row * width + word, width - word, 16))
-        word += 16
-        if word >= width:
-            return bool(differences == 0)
+    ours = load_first(one, one_row * width + word, width - word, 16)
+    return bool(bits(ours != load_first(other, other_row * width + word, width - word, 16)) == 0)
 
 
 @inline
