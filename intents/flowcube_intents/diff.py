@@ -9,7 +9,7 @@ from flowcube_intents.fields import differences
 from flowcube_intents.inventory import Inventory
 from flowcube_intents.jobs import JobTemplate
 from flowcube_intents.lineage import Origins, under
-from flowcube_intents.planned import CLASSES, WHOLE, ChangeClass, PlannedChange
+from flowcube_intents.planned import WHOLE, ChangeClass, PlannedChange
 from flowcube_intents.profiles import Profile
 from flowcube_intents.quantities import approximate_size
 from flowcube_intents.workspace import built_in_profiles
@@ -127,13 +127,13 @@ class _IntentDiff:
             origins = {**origins, "inventory": lineage.SOURCES}
         causes = self.causes(origins, devices, was, now)
         versions = was.collection.hash, now.collection.hash
-        fields = []
+        kind: ChangeClass = "accuracy"
+        if was.collection.target == "poll" and now.collection.target == "poll":
+            kind = lineage.poll_class(was.collection, now.collection)
         # Profiles whose order changed have no field that did.
-        for each in list(differences(was.collection.plain, now.collection.plain)) or [("profiles", *versions)]:
-            kind = lineage.profile_class(*each) if now.counter else "accuracy"
-            fields.append(self.drafts.add("collection_model", self.name, each, kind, devices, causes))
-        gravest = max((draft.change_class for draft in fields), key=CLASSES.index)
-        self.drafts.add("job", self.name, ("collection", *versions), gravest, devices, fields)
+        found = list(differences(was.collection.plain, now.collection.plain)) or [("profiles", *versions)]
+        fields = [self.drafts.add("collection_model", self.name, each, kind, devices, causes) for each in found]
+        self.drafts.add("job", self.name, ("collection", *versions), kind, devices, fields)
 
     def causes(self, origins: Origins, devices: Set[str] = frozenset(), *jobs: JobTemplate) -> list[Draft]:
         """The changes so far that `origins` names, as far as they concern this intent, these devices and jobs."""

@@ -42,6 +42,7 @@ class Drafts:
     ) -> Draft:
         known = self._by_entity[layer, entity]
         draft = known.get(difference) or known.setdefault(difference, Draft(layer, entity, difference, change_class))
+        draft.change_class = max(draft.change_class, change_class, key=CLASSES.index)
         draft.devices.update(devices)
         draft.causes.update(causes)
         return draft
@@ -62,7 +63,7 @@ class Drafts:
         # These are as grave as the worst that they do to a series: a device's own window breaks that device's.
         for draft in reversed(drafts):
             for cause in draft.causes:
-                if cause.layer == "inventory" or cause.difference[0] == ROLLOUT:
+                if cause.layer in ("inventory", "profile") or cause.difference[0] == ROLLOUT:
                     cause.change_class = max(cause.change_class, draft.change_class, key=CLASSES.index)
         position = {draft: index for index, draft in enumerate(drafts)}
         return tuple(

@@ -10,7 +10,6 @@ from flowcube_intents.quantities import format_share, format_size
 from flowcube_sketches import sizing
 from flowcube_sketches.errors import InputError
 
-_MARGIN = 4
 _CHURN_BYTES = 128
 _MOST_FOR_CHURN = 64 * 2**20
 _UNTARGETED_MEMORY = 2**20
@@ -66,14 +65,14 @@ def _sized_for(demand: Demand, accuracy: Accuracy) -> Sketch:
     return Sketch(kind="distinct", memory=memory, registers=registers)
 
 
-def _with_headroom(steady: int, accuracy: Accuracy) -> int:
-    """What an Elastic Sketch gets if its budget allows, given what `steady` traffic needs.
+def _with_headroom(typical: int, accuracy: Accuracy) -> int:
+    """What an Elastic Sketch gets if its budget allows, given what `typical` traffic needs.
 
     A flow that starts late in a window inherits the noise of the light part, which is about a hundred times the
     window's total divided by the memory.
     """
     churn = math.ceil(_CHURN_BYTES / (accuracy.for_flows_above * accuracy.error) / 1024) * 1024
-    return max(_MARGIN * steady, min(churn, _MOST_FOR_CHURN))
+    return max(2 * typical, min(churn, _MOST_FOR_CHURN))
 
 
 def _untargeted(demand: Demand, limit: int) -> Sketch:

@@ -84,6 +84,16 @@ def test_a_vendors_unit_change_edits_only_a_profile():
     assert old.template_of("core-1").meaning == new.template_of("core-1").meaning
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "kind"),
+    [("bytes", "KiB", "convertible"), ("32473.1", "32473.2", "breaking"), ("unit", "width: 32, unit", "operational")],
+)
+def test_a_new_profile_is_classed_by_what_it_overrides(old, new, kind):
+    newer = ACME.replace("profile: acme", "profile: acme-5").replace("acme}", "acme, os_version: '>=5'}")
+    plan = make_plan(deployed(), deployed(FILES | {"profiles/acme-5.yaml": newer.replace(old, new)}))
+    assert {change.change_class for change in plan.changes} == {kind}
+
+
 def test_a_period_change_on_one_device_alters_only_its_jobs():
     edit = "site: fra}", "site: fra, every: {talkers: 1m}}"
     assert [(each.layer, each.property, each.after, each.devices) for each in plan_of(edit).changes] == [

@@ -85,7 +85,7 @@ def test_compiled_sizes_meet_their_targets_on_traffic_they_were_not_tuned_to(flo
 
 def test_a_breach_comes_with_the_size_that_restores_the_target():
     batch, intent = _window_of(_pareto_sessions), "measure: {top: 20}\naccuracy: {for_flows_above: 0.1%, error: 5%}\n"
-    breach = _accuracy(batch, a=intent + "budget: {memory: 256KiB}")["a"]
+    breach = _accuracy(batch, a=intent + "budget: {memory: 512KiB}")["a"]
     assert not breach.met
     needed = breach.memory_needed
     assert _accuracy(batch, a=intent + f"budget: {{memory: {needed}, reserve: {needed}}}")["a"].met

@@ -38,5 +38,6 @@ intent: ddos-sources
 description: The networks that send the most packets
 owner: security
 measure: {top: 100, by: packets, per: src_ip/24/48, every: 10s}
-accuracy: {for_flows_above: 0.5%, error: 10%, under_flood: true}
+accuracy: {for_flows_above: 0.5%, error: 10%}
+budget: {reserve: 2MiB}
 keep: 7d
