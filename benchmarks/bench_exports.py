@@ -29,7 +29,7 @@ BURST = 32
 BURST_SECONDS = 0.001
 BACKLOG = 3_000_000
 """Bytes that may wait in a collector's socket. flowcube and nfcapd ask for a larger buffer than that."""
-DEFAULT_BACKLOG = 100_000
+DEFAULT_BACKLOG = 30_000
 """The same for goflow2, which keeps Linux's default buffer."""
 
 
