@@ -1,27 +1,10 @@
-import numpy as np
 import pytest
 
-from flowcube_collector import payloads, stored, wire
+from flowcube_collector import stored, wire
 from flowcube_collector.collector import Collector
 from flowcube_collector.report import Accuracy, Sampling
 from flowcube_sketches.errors import InputError
-from tests.support.reports import NOW, START, pack_keys, put, report, top_report
-
-ONE, PORT = np.ones(1, np.uint64), pack_keys(("dst_port",), [443])
-EVERY_KIND = [
-    payloads.Totals(),
-    payloads.TopKeys(keys=PORT, lower=ONE, estimate=2 * ONE, upper=3 * ONE, floor=4),
-    payloads.TopKeys(keys=b"", lower=ONE[:0], estimate=ONE[:0], upper=ONE[:0], floor=0),
-    payloads.NamedFlows(keys=PORT, lower=ONE, estimate=ONE, upper=ONE),
-    payloads.HeavyChanges(keys=PORT, before=9 * ONE, after=ONE, lower=np.array([-9]), upper=np.array([-7])),
-    payloads.DistinctPerKey(keys=PORT, registers=bytes(range(16)), missed=ONE, floor=2),
-    payloads.Cardinality(registers=bytes(range(16))),
-    payloads.Entropy(lower=1.0, estimate=1.5, upper=2.0),
-    payloads.Distribution(sizes=ONE, flows=np.array([2.5])),
-    payloads.Sketch(data=b"\xff\x00"),
-    payloads.Counters(readings=[payloads.Reading("cpu", "it's \\ \n", "7", "", 30.0, 7.0)], vendor="acme"),
-    payloads.DeviceStatus(jobs={"talkers": "j1"}, version="1", facts={"os_version": "4.10"}),
-]
+from tests.support.reports import EVERY_KIND, NOW, START, put, report, top_report
 
 
 def test_every_kind_of_report_comes_back_as_it_was_sent(store):

@@ -54,3 +54,20 @@ def answer(store, intent="talkers", start=None, end=None, now=NOW, **question):
 
 def bounds(figure):
     return figure.lower, figure.estimate, figure.upper
+
+
+_ONE, _PORT = np.ones(1, np.uint64), pack_keys(("dst_port",), [443])
+EVERY_KIND = [
+    payloads.Totals(),
+    payloads.TopKeys(keys=_PORT, lower=_ONE, estimate=2 * _ONE, upper=3 * _ONE, floor=4),
+    payloads.TopKeys(keys=b"", lower=_ONE[:0], estimate=_ONE[:0], upper=_ONE[:0], floor=0),
+    payloads.NamedFlows(keys=_PORT, lower=_ONE, estimate=_ONE, upper=_ONE),
+    payloads.HeavyChanges(keys=_PORT, before=9 * _ONE, after=_ONE, lower=np.array([-9]), upper=np.array([-7])),
+    payloads.DistinctPerKey(keys=_PORT, registers=bytes(range(16)), missed=_ONE, floor=2),
+    payloads.Cardinality(registers=bytes(range(16))),
+    payloads.Entropy(lower=1.0, estimate=1.5, upper=2.0),
+    payloads.Distribution(sizes=_ONE, flows=np.array([2.5])),
+    payloads.Sketch(data=b"\xff\x00"),
+    payloads.Counters(readings=[payloads.Reading("cpu", "it's \\ \n", "7", "", 30.0, 7.0)], vendor="acme"),
+    payloads.DeviceStatus(jobs={"talkers": "j1"}, version="1", facts={"os_version": "4.10"}),
+]
