@@ -1,5 +1,6 @@
 """Who may do what, against real servers."""
 
+import asyncio
 import ssl
 import stat
 
@@ -112,17 +113,19 @@ def test_a_second_server_names_the_first(local):
 
 
 def test_beyond_loopback_reading_needs_a_token(local):
-    from fastapi.testclient import TestClient
-
     app = create_app()
     app.state.installation = Installation(local.workspace)
     app.state.access = Access(app.state.installation, loopback_only=False)
-    client = TestClient(app, base_url="http://127.0.0.1")
-    assert client.get("/healthz").status_code == 200
-    assert client.get(READ).status_code == 401
-    assert client.get("/metrics").status_code == 401
-    assert client.get("/metrics", headers=bearer(local.workspace, "agent")).status_code == 403
-    assert client.get("/metrics", headers=bearer(local.workspace, "reader")).status_code == 200
+
+    def status(path, headers=None):
+        client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://127.0.0.1")
+        return asyncio.run(client.get(path, headers=headers)).status_code
+
+    assert status("/healthz") == 200
+    assert status(READ) == 401
+    assert status("/metrics") == 401
+    assert status("/metrics", bearer(local.workspace, "agent")) == 403
+    assert status("/metrics", bearer(local.workspace, "reader")) == 200
 
 
 def test_only_the_proxy_is_believed_about_users(proxied):
@@ -132,7 +135,7 @@ def test_only_the_proxy_is_believed_about_users(proxied):
         assert proxied.get(READ, headers={"X-Forwarded-User": "root"}).status_code == 401
         assert proxy.get(READ).status_code == 401
         assert proxy.get(READ, headers={"X-Forwarded-User": "guest", "Host": "flows.example.org"}).status_code == 200
-        note = {"entity": "uplink", "actor": "someone else"}
+        note = {"reason": "new optic", "actor": "someone else"}
         assert proxy.post("/api/changes", json=note, headers={"X-Forwarded-User": "guest"}).status_code == 403
         added = proxy.post("/api/changes", json=note, headers={"X-Forwarded-User": "root"})
         assert [change["actor"] for change in added.json()["changes"]] == ["root"]

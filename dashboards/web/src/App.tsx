@@ -27,7 +27,7 @@ export function App() {
   const change = useView().get("change");
   const caller = useGet("/api/caller");
   const [scheme, clockZone] = [theme.use(), zone.use()];
-  document.documentElement.style.colorScheme = scheme;
+  document.documentElement.dataset.theme = scheme;
   return (
     <div className="app">
       <a className="skip" href="#content">

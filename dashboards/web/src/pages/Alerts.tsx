@@ -11,12 +11,13 @@ import { quantity } from "../text/numbers";
 import { duration, millis } from "../text/time";
 import { ChangeLine, MarkTable } from "./cube/changes";
 import { Explanation } from "./cube/Explanation";
+import { keyText } from "./traffic/answer";
 
 type Alert = Schemas["Alert"];
 const STATES = ["all", "firing", "resolved"] as const;
 const MOST = 200;
 
-const about = ({ key, device }: Alert) => [...Object.values(key), device].filter(Boolean).join(" · ");
+const about = ({ key, device }: Alert) => [keyText(key), device].filter(Boolean).join(" · ");
 
 export function Alerts() {
   const view = useView();

@@ -10,7 +10,7 @@ export function Welcome() {
         <p>2. Give them traffic. Either read a capture file:</p>
         <pre className="listing">flowcube ingest FILE.pcap --device local</pre>
         <p>or name an interface, a flow exporter or a P4 switch in inventory.yaml, and apply again:</p>
-        <pre className="listing">{"devices:\n  local:\n    capture: {interface: eth0}"}</pre>
+        <pre className="listing">{"devices:\n  local:\n    capture: {interfaces: [eth0]}"}</pre>
         <p className="muted">
           To look around first, <code>flowcube demo</code> shows a simulated network.
         </p>

@@ -10,14 +10,15 @@ import { ChangeLink } from "../cube/changes";
 type Network = Reply<"/api/topology">;
 const MOST_LABELLED = 16;
 
-/** A row for each role, the best connected on top. */
+/** A row for each role, with the best connected between the others. */
 function tiers({ nodes, links }: Network) {
   const degrees = new Map<string, number>();
   for (const { device } of links.flatMap(({ ends }) => ends)) degrees.set(device, (degrees.get(device) ?? 0) + 1);
   const roles = [...new Set(nodes.map(({ attributes }) => attributes.role))];
   const rows = roles.map((role) => nodes.filter(({ attributes }) => attributes.role === role));
   const mean = (row: typeof nodes) => row.reduce((sum, { name }) => sum + (degrees.get(name) ?? 0), 0) / row.length;
-  return rows.sort((a, b) => mean(b) - mean(a));
+  const [hubs = [], above, ...below] = rows.sort((a, b) => mean(b) - mean(a));
+  return above && below.length ? [above, hubs, ...below] : rows;
 }
 
 export function Topology({ topology }: { topology: Network }) {

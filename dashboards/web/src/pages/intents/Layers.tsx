@@ -112,6 +112,7 @@ function AccuracyOverTime({ intent }: { intent: string }) {
             data: timeline.times.map((time, index) => [millis(time), timeline.error[index] ?? null]),
             markLine: {
               symbol: "none",
+              precision: 9,
               silent: true,
               lineStyle: { color: look().warn },
               label: { formatter: "target", position: "insideEndTop", color: look().warn },

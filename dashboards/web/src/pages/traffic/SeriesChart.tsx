@@ -27,7 +27,8 @@ interface Line extends Series {
   stacked: boolean;
 }
 
-const MOST_LABELLED_MARKS = 12;
+/** How much of the chart's width a label needs. */
+const LABEL_ROOM = 0.08;
 
 function linesOf(answer: Answer, stacked: boolean): Line[] {
   const line = (name: string, colour: string, series: Series | null | undefined, inStack: boolean) => {
@@ -55,7 +56,12 @@ function shifted({ answer, shift }: Earlier, starts: number[]) {
 function shading({ timeline }: Answer, annotations: Annotations | undefined, first: number, last: number) {
   if (!timeline) return [];
   const area = (name: string, colour: string, [start, end]: [number, number]) => [
-    { name, xAxis: Math.max(start, first), itemStyle: { color: `${colour}1c` }, label: { color: colour } },
+    {
+      name,
+      xAxis: Math.max(start, first),
+      itemStyle: { color: `${colour}1c` },
+      label: { color: colour, show: Math.min(end, last) - Math.max(start, first) > LABEL_ROOM * (last - first) },
+    },
     { xAxis: Math.min(end, last) },
   ];
   const untrusted = new Map(
@@ -125,6 +131,7 @@ export function SeriesChart({ answer, stacked, previous, annotations, height = 3
       ...here.map(({ change }) => ({ text: `◆ ${headline(change)}` })),
     ]);
   };
+  const near = (one: string, other: string) => Math.abs(millis(one) - millis(other)) < LABEL_ROOM * (last - first);
   const stepAt = (time: number) => Math.max(0, Math.min(starts.length - 1, Math.floor((time - first) / step)));
 
   return (
@@ -149,7 +156,7 @@ export function SeriesChart({ answer, stacked, previous, annotations, height = 3
             z: 5,
             markArea: {
               silent: true,
-              label: { position: "insideTopLeft", fontSize: 11, show: true },
+              label: { position: "insideTopLeft", fontSize: 11 },
               data: shading(answer, annotations, first, last) as never,
             },
             markLine: {
@@ -159,7 +166,7 @@ export function SeriesChart({ answer, stacked, previous, annotations, height = 3
                 xAxis: millis(time),
                 lineStyle: { color: look()[toneOf(severity)], type: "dashed" },
                 label: {
-                  show: marks.length <= MOST_LABELLED_MARKS,
+                  show: marks.every((other) => other.change === change || !near(other.time, time)),
                   color: look()[toneOf(severity)],
                   fontSize: 11,
                   formatter: () => change.property,

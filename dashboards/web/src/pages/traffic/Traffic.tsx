@@ -114,12 +114,9 @@ function Picture({ answer, reading }: { answer: Answer; reading: Reading }) {
   return (
     <Card
       title={answer.intent}
-      note={`${coverage(answer)}${sum ?? ""} Steps of ${duration(timeline.step)}. Drag to zoom; click to ask why.`}
+      note={`${coverage(answer)}${sum ?? ""} Steps of ${duration(timeline.step)}.`}
       tools={
         <>
-          <Link href={view.link({ why: timeline.times[largestMove(main)], step: timeline.step })}>
-            Why the largest move?
-          </Link>
           <label className="field">
             Previous period
             <input type="checkbox" checked={!!compare} onChange={() => view.set({ compare: compare ? null : "on" })} />
@@ -137,6 +134,15 @@ function Picture({ answer, reading }: { answer: Answer; reading: Reading }) {
           previous={reading.previous}
           annotations={reading.annotations.data}
         />
+      )}
+      {chart !== "sankey" && (
+        <p className="muted">
+          Drag to zoom. Click a point to ask why, or ask about{" "}
+          <Link href={view.link({ why: timeline.times[largestMove(main)], step: timeline.step })}>
+            the largest move
+          </Link>
+          . A diamond is a change that reaches this series.
+        </p>
       )}
       {reading.previous && !reading.previous.answer.meaning && (
         <p className="muted">Nothing is stored for the period before.</p>

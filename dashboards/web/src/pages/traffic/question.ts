@@ -14,7 +14,7 @@ function extent(answer?: Answer): [number, number] | undefined {
 /** An answer over the view's range, with the changes that reach it and, if wanted, the period before it. */
 export function useTraffic(asked: Question, compare = false) {
   const { start, end, every } = useRange();
-  const question = { points: 200, series: 8, start, end, ...asked };
+  const question = { points: 300, series: 8, start, end, ...asked };
   const answer = useGet("/api/traffic", question, { every, hold: true });
   const known = answer.isPlaceholderData ? undefined : extent(answer.data);
   const [from, to] = extent(answer.data) ?? [0, 0];

@@ -19,9 +19,12 @@ function alsoKnownAs({ names }: Flow, field: string): string {
 
 function Bounds({ of: { lower, upper }, unit }: { of: Pick<Flow, "lower" | "upper">; unit: string }) {
   const exact = (bound: number | null) => (bound === null ? "unknown" : count(bound));
+  const width = lower && upper ? Math.abs(upper / lower - 1) : Number.POSITIVE_INFINITY;
+  // Bounds this close would read the same at three digits.
+  const text = width < 0.01 ? `${percent(width)} apart` : `${quantity(lower, unit)} to ${quantity(upper, unit)}`;
   return (
     <span className="muted" title={`${exact(lower)} to ${exact(upper)}`}>
-      {lower !== null && lower === upper ? "exact" : `${quantity(lower, unit)} to ${quantity(upper, unit)}`}
+      {lower !== null && lower === upper ? "exact" : text}
     </span>
   );
 }
