@@ -9,13 +9,15 @@ from pathlib import Path
 from flowcube_cube import applying
 from flowcube_cube.state import AppliedState, Changeset
 from flowcube_intents.deployment import Deployment
+from flowcube_intents.diff import changes_between
+from flowcube_intents.drafts import ROLLOUT
 from flowcube_intents.line_merge import undo_edit
 from flowcube_intents.loading import ProblemsError
 from flowcube_intents.plans import Plan
 from flowcube_intents.rollout import stage
-from flowcube_intents.undoing import as_plain, undo
+from flowcube_intents.undoing import undo
 from flowcube_intents.workspace import Workspace, read_workspace
-from flowcube_sketches.errors import ConflictError
+from flowcube_sketches.errors import ConflictError, InputError
 
 Edits = Mapping[str, str | None]
 """New texts by path within the workspace. None takes a file out."""
@@ -62,11 +64,15 @@ def carry_out(
     state: AppliedState, directory: Path, proposal: Proposal, actor: str, reason: str, now: datetime
 ) -> Changeset | None:
     """Write the files and then the changeset. If either fails, the files are put back."""
-    originals = {file: (directory / file).read_bytes() for file in proposal.edits if (directory / file).exists()}
+    written: list[str] = []
+    originals: dict[str, bytes] = {}
     edits = proposal.edits if proposal.plan.changes or not proposal.reverts else {}
     try:
         for file, text in edits.items():
+            if (directory / file).exists():
+                originals[file] = (directory / file).read_bytes()
             _write(directory / file, None if text is None else text.encode())
+            written.append(file)
         return applying.apply(
             state,
             proposal.after,
@@ -78,9 +84,11 @@ def carry_out(
             reverts=proposal.reverts,
             files=proposal.files,
         )
-    except Exception:
-        for file in edits:
+    except Exception as error:
+        for file in written:
             _write(directory / file, originals.get(file))
+        if isinstance(error, OSError):
+            raise InputError(f"cannot save {list(edits)[len(written)]}: {error.strerror}") from None
         raise
 
 
@@ -101,9 +109,10 @@ def _edited(workspace: Workspace, edits: Edits) -> Workspace:
 
 def _declares(workspace: Workspace, deployment: Deployment) -> bool:
     try:
-        return as_plain(workspace.compile()) == as_plain(deployment)
+        changes = changes_between(deployment, workspace.compile())
     except ProblemsError:
         return False
+    return all(change.derived_from or change.property == ROLLOUT for change in changes)
 
 
 def _write(path: Path, content: bytes | None) -> None:

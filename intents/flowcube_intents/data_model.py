@@ -1,5 +1,6 @@
 """What an intent's numbers mean, whatever device or algorithm produces them, and what it asks of them."""
 
+import operator
 from functools import cached_property
 from typing import Literal
 
@@ -59,7 +60,9 @@ class Accuracy(Model):
 
     for_flows_above: Share = 0.001
     error: Share = 0.02
-    under_flood: bool | None = Field(default=None, description="Favour a flood of tiny flows over ordinary traffic.")
+    under_flood: bool = Field(
+        default=False, exclude_if=operator.not_, description="Favour a flood of tiny flows over ordinary traffic."
+    )
 
 
 class Demand(Model):

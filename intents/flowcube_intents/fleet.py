@@ -46,7 +46,8 @@ class Fleet:
     def unmatched(self, scope: Mapping[str, tuple[str, ...]]) -> list[str]:
         """A sentence for each value of a scope that no device has."""
         return [
-            f"no device has {attribute}: {pattern}; {suggestion(pattern, self._index.get(attribute, ()))}"
+            f"no device {'is named' if attribute == 'device' else f'has {attribute}:'} {pattern}; "
+            + suggestion(pattern, self._index.get(attribute, ()))
             for attribute, patterns in scope.items()
             for pattern in patterns
             if not self.having(attribute, (pattern,))

@@ -16,7 +16,7 @@ def undo(before: Deployment, after: Deployment, current: Deployment) -> Deployme
     """`current` without the step from `before` to `after`. Raises `ConflictError` if a field has changed again."""
     if current.manifest == after.manifest:
         return before
-    plain = _undone(as_plain(before), as_plain(after), as_plain(current), "")
+    plain = _undone(_as_plain(before), _as_plain(after), _as_plain(current), "")
     try:
         definitions = Definitions(
             Inventory.model_validate(plain["inventory"]),
@@ -35,8 +35,7 @@ def undo(before: Deployment, after: Deployment, current: Deployment) -> Deployme
     return Deployment(compiled.inventory, {**compiled.intents, **paused}, compiled.profiles)
 
 
-def as_plain(deployment: Deployment) -> dict[str, Any]:
-    """Its definitions as JSON data."""
+def _as_plain(deployment: Deployment) -> dict[str, Any]:
     return {
         "inventory": deployment.inventory.plain,
         "intents": {name: compiled.intent.plain for name, compiled in deployment.intents.items()},

@@ -70,6 +70,18 @@ def test_only_intent_files_can_be_edited(file):
         plans.FileEdit(file=file, text="")
 
 
+@pytest.mark.parametrize("file", [f"{FILE}/inside.yaml", f"intents/{'é' * 150}.yaml"], ids=["in a file", "long"])
+def test_a_file_that_cannot_be_saved_undoes_the_other_edits(installation, file):
+    with pytest.raises(InputError, match="cannot save"):
+        apply(installation, edits=[{"file": FILE, "text": TALKERS + "header: inner"}, {"file": file, "text": ""}])
+    assert (installation.state.head(), (installation.directory / FILE).read_text()) == (1, TALKERS)
+
+
+def test_a_new_file_overwrites_none(installation):
+    with pytest.raises(ConflictError, match="already exists"):
+        apply(installation, edits=[{"file": FILE, "text": "", "new": True}])
+
+
 def test_a_stale_plan_is_refused(installation):
     write_files(installation.directory, edited(("netops", "noc")))
     seen = plan(installation)
@@ -125,6 +137,13 @@ def test_a_revert_keeps_later_edits_and_refuses_to_overwrite_one(installation):
         apply(installation, revert=3)
     with pytest.raises(NotFoundError, match="the latest is 5"):
         apply(installation, revert=9)
+
+
+def test_reverting_the_first_changeset_and_then_its_revert_loses_no_file(installation):
+    assert all("will differ" not in note for note in apply(installation, revert=1).plan.warnings)
+    assert (installation.directory / f"{FILE}.removed").read_text() == TALKERS
+    apply(installation, revert=2)
+    assert {file: (installation.directory / file).read_text() for file in FILES} == FILES
 
 
 def test_a_revert_leaves_a_file_that_is_being_edited_and_says_so(installation):

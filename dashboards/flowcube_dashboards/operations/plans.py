@@ -1,5 +1,6 @@
 """Plan, apply and revert, and the changesets that they leave."""
 
+import os
 from datetime import UTC, datetime
 from typing import Annotated, Self
 
@@ -57,7 +58,7 @@ def proposal_for(installation: Installation, request: PlanRequest) -> Proposal:
     if request.revert:
         return propose_revert(installation.state, installation.directory, request.revert)
     for edit in request.edits:
-        if edit.new and (installation.directory / edit.file).exists():
+        if edit.new and os.path.lexists(installation.directory / edit.file):
             raise ConflictError(f"{edit.file} already exists; choose another name")
     edits = {edit.file: edit.text for edit in request.edits}
     return propose(installation.state, installation.directory, edits, request.only)
