@@ -35,12 +35,12 @@ class Extent:
     """Between these two, a live source should have reported every window whole. Equal if there was none."""
     widest: int
     """The cost of its largest report."""
-    jobs: list[tuple[str, int, int]]
-    """Each job's hash, start and end."""
+    jobs: list[str]
+    """The hashes of those that ran in the range that was asked for."""
 
 
-def extents(store: Store, intent: str | None = None) -> list[Extent]:
-    """The extents of one intent, or of all."""
+def extents(store: Store, intent: str | None = None, start: int = 0, end: int = 0) -> list[Extent]:
+    """The extents of one intent, or of all, with the jobs that ran in a range."""
     jobs = JOBS.format(where="" if intent is None else "WHERE intent = {intent:String}")
     found = store.rows(
         f"""
@@ -48,7 +48,7 @@ def extents(store: Store, intent: str | None = None) -> list[Extent]:
             intent, meaning, device, argMax((kind, key, unit, scale, disjoint, every), last),
             min(first), max(last + every),
             minIf(first + partial * every, live), maxIf(last + every - partial * every, live),
-            max(widest), groupArray((job, first, last + every))
+            max(widest), groupUniqArrayIf(job, first < {end} AND last + every > {start})
         FROM ({jobs})
         GROUP BY intent, meaning, device
         ORDER BY intent, meaning, device

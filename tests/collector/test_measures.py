@@ -133,6 +133,20 @@ def test_heavy_changes_are_the_largest_of_any_window(twice, store):
     assert answer(store, where=["dst_port=53"], limit=1).moves[0].key == {"dst_port": 53}
 
 
+def test_a_move_s_bounds_allow_for_what_either_window_dropped(store):
+    def moved(change, **fields):
+        arrays = {
+            "before": counts(0),
+            "after": counts(change),
+            "lower": np.array([change]),
+            "upper": np.array([change]),
+        }
+        return report(payloads.HeavyChanges(keys=pack_keys(PORT, [80]), **arrays), key=PORT, **fields)
+
+    put(store, [moved(0, slack=7), moved(90, window=START + 10, slack=2), moved(50, window=START + 20, gap=True)])
+    assert [(move.lower, move.upper) for move in answer(store).moves] == [(83, 92), (48, None)]
+
+
 def polled(value, **fields):
     readings = [
         payloads.Reading("in", "eth'0", str(value), "", 60, value),

@@ -38,6 +38,8 @@ def test_a_step_that_is_only_partly_stored_says_so(store):
     put(store, windows(range(8)))
     found = answer(store, step=60)
     assert (found.timeline.seconds, found.value.series.estimate, found.value.peak) == ([60, 20], [600, 200], 10)
+    widened = answer(store, start=START + 25, end=START + 45, step=60)
+    assert (widened.meaning.start.timestamp(), widened.timeline.seconds, widened.value.peak) == (START, [60], 10)
 
 
 @pytest.mark.parametrize(
@@ -57,6 +59,11 @@ def test_a_missing_live_window_is_a_gap_and_never_zero(store, eager_rollups):
     assert answer(store, device=["edge-1"], step=10).value.series.estimate[6:9] == [100, None, 100]
     assert not answer(store, device=["b"]).gap
     assert not answer(store, start=START + 80).gap
+
+
+def test_a_device_that_is_silent_between_two_versions_is_a_gap(store):
+    put(store, windows([0], live=True) + windows([5], live=True, job="j2") + windows(range(6), device="b", live=True))
+    assert answer(store, start=START + 20, end=START + 40).gap
 
 
 def test_an_idle_stretch_of_a_capture_is_no_gap(store):

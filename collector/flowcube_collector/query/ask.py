@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from flowcube_collector.extents import extents
-from flowcube_collector.query import listed, means, merged
+from flowcube_collector.query import listed, means, merged, moves
 from flowcube_collector.query.frame import Frame, frame_of, meanings, seconds_of
 from flowcube_collector.query.models import Answer, Meaning, Question
 from flowcube_collector.store import Store
@@ -20,7 +20,7 @@ _READERS: dict[str, Callable[[Frame, float], Answer]] = {
     "cardinality": merged.cardinality,
     "entropy": means.entropy,
     "distribution": means.distribution,
-    "changes": means.heavy_changes,
+    "changes": moves.heavy_changes,
     "counters": means.counters,
 }
 _GROUPED = ("top", "flows")
@@ -47,7 +47,7 @@ def ask(store: Store, question: Question, now: float) -> Answer:
 def locate(store: Store, question: Question) -> tuple[Frame | None, list[Meaning]]:
     """The frame of the meaning that is asked for, and the other meanings in the range."""
     start, end = seconds_of(question.start, question.end)
-    stored = extents(store, question.intent)
+    stored = extents(store, question.intent, start, end)
     devices = dict.fromkeys(extent.device for extent in stored)
     for device in question.device if stored else ():
         if device not in devices:
@@ -57,8 +57,9 @@ def locate(store: Store, question: Question) -> tuple[Frame | None, list[Meaning
         raise NotFoundError(f"{question.intent} has no such meaning; {suggestion(question.meaning, known)}")
 
     wanted = set(question.device or devices)
-    inside = [e for e in stored if e.device in wanted and any(a < end and start < b for _, a, b in e.jobs)]
-    found = meanings(inside, start, end)
+    inside = [e for e in stored if e.device in wanted and e.start < end and start < e.end]
+    ran = {extent.meaning for extent in inside if extent.jobs}
+    found = meanings([extent for extent in inside if extent.meaning in ran], start, end)
     chosen = next((meaning for meaning in found if question.meaning in (None, meaning.meaning)), None)
     others = [meaning for meaning in found if meaning is not chosen]
     if chosen is None:

@@ -66,9 +66,7 @@ def derive(store: Store, question: Question, intents: Mapping[str, CompiledInten
     first.gap = np.any([scan.gap for scan in scans], axis=0)
     first.provisional = np.any([scan.provisional for scan in scans], axis=0)
     if value and first.frame.has_timeline:
-        values = _evaluate(expression, scans)
-        value.series = first.series(values, None, None)
-        first.over_time([value], values[np.newaxis])
+        first.draw(value, _evaluate(expression, scans))
 
     answers = [scan.answer() for scan in scans]
     devices = sorted({device for answer in answers for device in answer.devices})

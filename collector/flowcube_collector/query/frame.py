@@ -118,7 +118,8 @@ def frame_of(store: Store, question: Question, meaning: Meaning, extents: Sequen
 
     def framed(start: int, end: int, step: int, spans: Sequence[int]) -> Frame:
         rows = Ledger(store, question.intent, merged, start, end).cover(spans, rollup_cost)
-        return Frame(store, question, meaning, extents, start, end, step, rows)
+        (widened,) = meanings(extents, start, end)
+        return Frame(store, question, widened, extents, start, end, step, rows)
 
     def cost(frame: Frame) -> float:
         return frame.cover.rollups_cost + frame.cover.reports_cost * (len(extents) / fleet if question.device else 1)

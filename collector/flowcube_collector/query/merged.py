@@ -23,11 +23,12 @@ def cardinality(frame: Frame, now: float) -> Answer:
         return scan.answer()
     sets = [merging.union_of(found) for found in steps]
     lower, estimate, upper = map(int, registers.count(registers.union(sets)))
-    value = Figure(estimate=estimate, lower=lower, upper=None if scan.gap.any() else upper)
+    slack = scan.array("slack")
+    value = Figure(estimate=estimate, lower=lower, upper=None if scan.gap.any() else upper + int(slack.sum()))
     if frame.has_timeline:
         size = min(map(len, sets))
-        counts = registers.count(np.array([registers.fold(one, size) for one in sets]))
-        _draw(scan, [value], *(scan.spread(array)[np.newaxis] for array in counts), drawn=1)
+        lowers, estimates, uppers = map(scan.spread, registers.count(np.array([registers.fold(s, size) for s in sets])))
+        scan.draw(value, estimates, lowers, uppers + slack)
     return scan.answer(value=value)
 
 
@@ -39,9 +40,9 @@ def distinct_per_key(frame: Frame, now: float) -> Answer:
     if not any(tables):
         return scan.answer()
     top = registers.merge_keys([table for step in tables for table in step], question.limit)
-    gap = scan.gap.any()
+    gap, slack = scan.gap.any(), sum(scan.columns["slack"])
     flows = [
-        Flow(key=key, estimate=estimate, lower=lower, upper=None if gap else upper)
+        Flow(key=key, estimate=estimate, lower=lower, upper=None if gap else upper + slack)
         for key, lower, estimate, upper in zip(
             frame.layout.describe(top.keys.tobytes()), *(array.tolist() for array in top.counts()), strict=True
         )
@@ -51,8 +52,10 @@ def distinct_per_key(frame: Frame, now: float) -> Answer:
         for step, parts in zip(scan.steps, tables, strict=True):
             if parts:
                 counts[:, :, step] = _counts_of(top.keys, parts)
-        _draw(scan, flows, *counts, drawn=question.series)
-    return scan.answer(flows=flows, floor=None if gap else top.floor)
+        scan.over_time(flows, counts[1])
+        for flow, lowers, estimates, uppers in zip(flows[: question.series], *counts, strict=False):
+            flow.series = scan.series(estimates, lowers, uppers + scan.array("slack"))
+    return scan.answer(flows=flows, floor=None if gap else top.floor + slack)
 
 
 def any_flow(frame: Frame, now: float) -> Answer:
@@ -94,9 +97,3 @@ def _counts_of(keys: NDArray[np.void], tables: Sequence[registers.DistinctKeys])
     counts[2] = merged.floor
     counts[:, [places[key] for key in merged.keys.tolist()]] = merged.counts()
     return counts
-
-
-def _draw(scan: Scan, figures: Sequence[Figure], *counts: NDArray[np.float64], drawn: int) -> None:
-    scan.over_time(figures, counts[1])
-    for figure, lower, estimate, upper in zip(figures[:drawn], *counts, strict=False):
-        figure.series = scan.series(estimate, lower, upper)

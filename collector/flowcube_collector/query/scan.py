@@ -90,16 +90,27 @@ class Scan:
                 if known:
                     figure.p95, figure.peak = float(row[-(-known * 95 // 100) - 1]), float(row[known - 1])
 
+    def draw(
+        self,
+        figure: Figure,
+        estimate: NDArray[Any],
+        lower: NDArray[Any] | None = None,
+        upper: NDArray[Any] | None = None,
+    ) -> None:
+        """Give a figure its series, 95th percentile and peak, if there is a timeline."""
+        if self.frame.has_timeline:
+            figure.series = self.series(estimate, lower, upper)
+            self.over_time([figure], estimate[np.newaxis])
+
     def answer(self, **findings: Any) -> Answer:
         """What every kind of measure says about the range, and this kind's findings."""
         frame, columns = self.frame, self.columns
         interval, unscaled = max(columns["sampling"], default=0), any(columns["unscaled"])
-        jobs = {job for e in frame.extents for job, start, end in e.jobs if start < frame.end and end > frame.start}
         return Answer(
             intent=frame.question.intent,
             meaning=frame.meaning,
             devices=[extent.device for extent in frame.extents],
-            jobs=sorted(jobs),
+            jobs=sorted({job for extent in frame.extents for job in extent.jobs}),
             disjoint=frame.latest.disjoint or len(frame.extents) == 1,
             gap=bool(self.gap.any()),
             provisional=bool(self.provisional.any()),
