@@ -19,6 +19,7 @@ from flowcube_collector.payloads import Totals
 from flowcube_collector.report import Report
 from flowcube_cube import rules
 from flowcube_cube.proposals import Proposal
+from flowcube_cube.wording import figure
 from flowcube_dashboards.installation import Installation
 from flowcube_intents.deployment import Deployment
 from flowcube_intents.jobs import Job
@@ -61,7 +62,7 @@ class Outcome(Model):
         yield f"{self.windows:,} windows, {self.packets:,} packets, {approximate_size(self.memory)}; {accuracy}{remedy}"
         for firing in self.alerts[:_ALERTS_SHOWN]:
             key = "".join(f" {field}={value}" for field, value in firing.key.items())
-            yield f"{firing.alert} would fire at {firing.time:%FT%TZ}{key}, peak {firing.peak:,.6g} {firing.unit}"
+            yield f"{firing.alert} would fire at {firing.time:%FT%TZ}{key}, peak {figure(firing.peak, firing.unit)}"
         if len(self.alerts) > _ALERTS_SHOWN:
             yield f"and {len(self.alerts) - _ALERTS_SHOWN:,} more alerts"
 
