@@ -26,7 +26,9 @@ _BANK, _ARMED = 1, 2
 _CLOCK_RANGE = 2**48
 _NOTICE = 1.0
 """Seconds. A turn that is nearer than this is not called off for a new version of the job."""
-_READS = 3
+_READS, _CLOCK_READS = 3, 5
+_PROMPT = 0.02
+"""Seconds in which a reading of the clock must come back to need no second one."""
 
 
 class Banks:
@@ -117,7 +119,7 @@ class Banks:
             self._registers.set_filter(self._slot, idle, filter_entries(job.filter))
             self._filters[idle] = job.filter
 
-        clock, now = self._registers.clock(), round(reader.now() * 1000)
+        booted, now = self._boot_time(), round(reader.now() * 1000)
         on_time = counting.in_use and not close and now < counting.window_end
         start = counting.window_end if on_time else max(now, counting.opened + 1)
         overran = start > counting.window_end + SKEW_MS if counting.in_use else missed
@@ -125,9 +127,19 @@ class Banks:
         self._note(idle, since=counting.since if unbroken else start, opened=start, missed=overran)
         self._note(idle, rule=COUNTING | FILTERED * bool(job.filter) | required_bits(job.filter))
         self._note(active, closed=start)
-        deadline = (clock + 1000 * (start - now)) % _CLOCK_RANGE & ~(_ARMED | _BANK)
+        deadline = (1000 * start - booted) % _CLOCK_RANGE & ~(_ARMED | _BANK)
         self._registers.write(self._slot, {0: deadline | _ARMED | active if on_time else idle})
         return (start - now) / 1000 if on_time else 0.0
+
+    def _boot_time(self) -> int:
+        """When the switch's clock read 0, in Unix microseconds. A slow reply would shift the window, so ask again."""
+        samples = []
+        for _ in range(_CLOCK_READS):
+            asked, clock, answered = self._reader.now(), self._registers.clock(), self._reader.now()
+            samples.append((answered - asked, round((asked + answered) * 500_000) - clock))
+            if answered - asked < _PROMPT:
+                break
+        return min(samples)[1]
 
     def _ledger(self, bank: int) -> Ledger:
         return Ledger(*self._registers.peek(self._slot, self._ledger_block(bank), len(Ledger._fields)))

@@ -19,6 +19,14 @@ EVERY = 3
 UDP_AND_IP_HEADERS = 28
 
 
+def next_window():
+    return (int(time.time()) // EVERY + 1) * EVERY
+
+
+def iso(seconds):
+    return datetime.fromtimestamp(seconds, UTC).isoformat()
+
+
 def udp_socket(host, port):
     with host.entered():
         opened = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
@@ -69,15 +77,20 @@ def test_three_switches_report_exact_totals_and_follow_an_edit(cleanup, kafka_se
         done = subprocess.run(
             [FLOWCUBE, "-C", workspace, "query", "talkers", "--format=json", *options], capture_output=True
         )
-        return json.loads(done.stdout) if done.returncode == 0 else {"totals": {"packets": 0}}
+        return json.loads(done.stdout) if done.returncode == 0 else {}
 
-    def check(packets):
-        """Talk from the start of a window on. Every switch must then have seen all of it, once."""
-        time.sleep(EVERY - time.time() % EVERY)
-        start = int(time.time())
-        truth = network.talk(packets, seconds=EVERY)
-        span = "--from", datetime.fromtimestamp(start, UTC).isoformat(), "-n", "50"
-        eventually(lambda: time.sleep(1) or query(*span)["totals"]["packets"] >= 3 * packets)
+    def wait_for_reports(since):
+        eventually(lambda: time.sleep(1) or len(query("--from", iso(since)).get("devices", ())) == 3)
+
+    def check(packets, tries=2):
+        """Talk across a boundary between windows. Every switch must then have seen all of it, once."""
+        start = next_window()
+        time.sleep(start + EVERY / 2 - time.time())
+        truth = network.talk(packets, seconds=EVERY / 2)
+        wait_for_reports(since=(end := next_window()))
+        span = "--from", iso(start), "--to", iso(end), "-n", "50"
+        if tries and query(*span)["gap"]:
+            return check(packets, tries - 1)  # A machine that stalls for a whole window makes an honest gap.
         for name in SWITCHES:
             answer = query(*span, "--device", name)
             assert (answer["totals"]["packets"], answer["totals"]["bytes"]) == (packets, truth.total())
@@ -88,7 +101,7 @@ def test_three_switches_report_exact_totals_and_follow_an_edit(cleanup, kafka_se
     deployed = p4("deploy")
     assert [switch["state"] for switch in deployed] == ["deployed"] * 3
     server = cleanup.enter_context(Process([FLOWCUBE, "-C", workspace, "serve", "--port", "0"], tmp_path / "serve.log"))
-    eventually(lambda: time.sleep(1) or len(query().get("devices", ())) == 3)
+    wait_for_reports(since=0)
     assert {switch["state"] for switch in p4("deploy")} == {"current"}
     assert check(1200)["dst_ip"] == "192.0.2.2"
 

@@ -167,7 +167,8 @@ def _tools(gateway: "Gateway") -> tuple["Builder", "Reader"]:
 
 def _record(gateway: "Gateway", deployed: Sequence["Outcome"]) -> None:
     """Tell the change cube. The switches have changed whether or not it can be reached."""
-    from flowcube_dashboards.operations.changes import Note, add_change
+    from flowcube_cube.notes import Note
+    from flowcube_dashboards.operations.changes import add_change
 
     try:
         for each in deployed:

@@ -25,7 +25,8 @@ control Describe(in headers_t hdr, inout metadata_t meta, in standard_metadata_t
             meta.packet.dscp = (bit<8>)hdr.ipv6.dscp;
             if (hdr.ipv6.payload_length != 0 || hdr.ipv6.next_header == NO_NEXT_HEADER) {
                 size = 40 + (bit<32>)hdr.ipv6.payload_length;
-            } else if (hdr.ipv6.next_header == 0 && hdr.extension[0].isValid() && hdr.extension[0].first == JUMBO_OPTION) {
+            } else if (hdr.ipv6.next_header == 0 && hdr.extension[0].isValid()
+                       && hdr.extension[0].first == JUMBO_OPTION) {
                 size = 40 |+| hdr.extension[0].second;
             }
         }

@@ -53,7 +53,8 @@ control ColdLayer(register<fc_cell_t> cells, in bit<32> base, in bit<64> key_has
 #define FC_COLD_CELLS(width) (2 * (width) + 1)
 
 // Lower `weight` to what gets through. Counters of 4 and 8 bits suit packets; 12 and 16 bits suit bytes.
-control ColdFilter(register<fc_cell_t> cells, in bit<32> base, in fc_cell_t seed, in fc_key_t key, inout fc_cell_t weight)
+control ColdFilter(register<fc_cell_t> cells, in bit<32> base, in fc_cell_t seed,
+                   in fc_key_t key, inout fc_cell_t weight)
                   (bit<32> words, bit<32> width, bit<8> first_bits, bit<8> second_bits) {
     KeyHash(words) hash_key;
     ColdLayer(0, width, first_bits) first_layer;

@@ -103,7 +103,8 @@ control LightRow(register<fc_cell_t> cells, in bit<32> base, in fc_item_t item)(
     ((stages) * (buckets) * (FC_TALLIES + (words)) + (light_rows) * (light_width))
 
 // Add `weight` to `key`. It takes 1 to 4 stages and 1 to 3 light rows. Apply it in ingress, which is one thread.
-control ElasticSketch(register<fc_cell_t> cells, in bit<32> base, in fc_cell_t seed, in fc_key_t key, in fc_cell_t weight)
+control ElasticSketch(register<fc_cell_t> cells, in bit<32> base, in fc_cell_t seed,
+                      in fc_key_t key, in fc_cell_t weight)
                      (bit<32> words, bit<32> stages, bit<32> buckets, bit<32> light_rows, bit<32> light_width) {
     KeyHash(words) first_hash;
     HeavyStage(0, words, buckets) stage0;
