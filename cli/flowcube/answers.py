@@ -6,7 +6,7 @@ from typing import Any
 from flowcube import output
 from flowcube.times import spell_time
 from flowcube_collector.query.models import Answer, Figure, Meaning, Timeline
-from flowcube_intents.quantities import format_duration
+from flowcube_intents.quantities import format_duration, format_size
 
 _BOUNDS = ("estimate", "lower", "upper")
 _STATISTICAL = ("distinct", "cardinality", "entropy")
@@ -110,4 +110,5 @@ def _warnings(answer: Answer) -> Iterator[str]:
     if answer.sampling and answer.sampling.unscaled:
         yield "some records had no sampling rate and were counted once; set the device's rate in the inventory"
     if answer.missed_target:
-        yield f"{answer.missed_target:,} of {answer.reports:,} reports missed the accuracy target"
+        remedy = f"; budget.reserve: {format_size(answer.memory_needed)} would meet it" if answer.memory_needed else ""
+        yield f"{answer.missed_target:,} of {answer.reports:,} reports missed the accuracy target{remedy}"

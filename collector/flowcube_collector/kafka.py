@@ -115,7 +115,8 @@ class KafkaPublisher:
             self._connection.ensure_topic()
             config = {
                 "enable.idempotence": True,
-                "delivery.timeout.ms": PATIENCE * 1000,
+                # Long enough for the cluster to notice a dead broker and elect new leaders.
+                "delivery.timeout.ms": 2 * PATIENCE * 1000,
                 "message.max.bytes": MAX_BATCH_BYTES,
                 "batch.size": 512 << 10,
                 "queue.buffering.max.kbytes": 64 << 10,

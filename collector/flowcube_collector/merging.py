@@ -26,7 +26,8 @@ AGGREGATES = {
     "reports": "sum(reports)",
     **{column: _total(column) for column in ("packets", "bytes", "total", "slack", "floor")},
     **{column: f"sum({column})" for column in ("watched", "misses")},
-    **{column: f"max({column})" for column in ("error", "gap", "provisional_until", "sampling", "quantum", "unscaled")},
+    **{column: f"max({column})" for column in ("error", "memory_needed", "gap", "provisional_until")},
+    **{column: f"max({column})" for column in ("sampling", "quantum", "unscaled")},
     **{column: f"sumMap({column})" for column in ("lost", "sums", "counts")},
     "peaks": "maxMap(peaks)",
 }

@@ -189,4 +189,4 @@ def test_the_catalog_has_extents_accuracy_and_statuses(store):
     assert (talkers.accuracy.device, talkers.accuracy.met, talkers.accuracy.devices_missing_target) == ("b", False, 1)
     assert {r.device: r.payload.version for r in catalog.latest_statuses(store)} == {"edge-1": "2", "b": "7"}
     assert catalog.discards(store) == {"edge-1": {"no_template": 4}, "b": {"no_template": 2}}
-    assert answer(store).missed_target == 2
+    assert (answer(store).missed_target, answer(store).memory_needed) == (2, 4096)

@@ -98,3 +98,17 @@ def test_query_prints_a_series_as_csv(ingested):
 )
 def test_query_names_what_is_wrong(ingested, arguments, words):
     assert words in flowcube("-C", ingested[0], "query", *arguments, expect=1).stderr
+
+
+def test_query_reads_the_applied_meaning_and_warns_of_the_other(tmp_path):
+    folder = workspace(tmp_path / "workspace")
+    flowcube("-C", folder, "ingest", capture_of(traffic(100, start=1_200_000_000), tmp_path / "newer.pcap"))
+    intent = folder / "intents" / "top-talkers.yaml"
+    intent.write_text(intent.read_text().replace("every: 10s", "every: 30s"))
+    flowcube("-C", folder, "apply", "--yes")
+    flowcube("-C", folder, "ingest", capture_of(traffic(70, start=1_100_000_000), tmp_path / "older.pcap"))
+    done = flowcube("-C", folder, "query", "top-talkers")
+    assert "70 packets" in done.stdout
+    assert "a breaking change" in done.stderr
+    other = flowcube_json("-C", folder, "query", "top-talkers", "--meaning", done.stderr.split()[-1])
+    assert other["totals"]["packets"] == 100

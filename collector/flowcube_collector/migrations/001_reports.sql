@@ -43,6 +43,7 @@ CREATE TABLE IF NOT EXISTS reports
     watched UInt64,                  -- seconds that a live source vouches for
     misses UInt64,                   -- reports that missed their accuracy target
     error Float64,
+    memory_needed UInt64,
     gap Bool,
     provisional_until Int64,
     sampling UInt64,
@@ -104,6 +105,7 @@ CREATE TABLE IF NOT EXISTS rollups
     watched UInt64,
     misses UInt64,
     error Float64,
+    memory_needed UInt64,
     gap Bool,
     provisional_until Int64,
     sampling UInt64,

@@ -7,6 +7,7 @@ from flowcube_collector.query import listed, means, merged, moves
 from flowcube_collector.query.frame import Frame, frame_of, meanings, seconds_of
 from flowcube_collector.query.models import Answer, Meaning, Question
 from flowcube_collector.store import Store
+from flowcube_intents.deployment import CompiledIntent
 from flowcube_intents.model import suggestion
 from flowcube_sketches.errors import InputError, NotFoundError
 
@@ -27,9 +28,9 @@ _GROUPED = ("top", "flows")
 _FILTERED = (*_GROUPED, "sketch", "distinct", "changes", "counters")
 
 
-def ask(store: Store, question: Question, now: float) -> Answer:
-    """An intent with nothing stored in the range gets an answer without a `meaning`."""
-    frame, others = locate(store, question)
+def ask(store: Store, question: Question, now: float, applied: str | None = None) -> Answer:
+    """Unless the question names a meaning, read the `applied` one if the range has it. An answer may be empty."""
+    frame, others = locate(store, question, applied)
     if frame is None:
         return Answer(intent=question.intent)
     kind = frame.meaning.kind
@@ -44,7 +45,12 @@ def ask(store: Store, question: Question, now: float) -> Answer:
     return answer
 
 
-def locate(store: Store, question: Question) -> tuple[Frame | None, list[Meaning]]:
+def applied_meaning(intent: CompiledIntent | None) -> str | None:
+    """The meaning that an intent has now, unless a rollout has yet to bring it to some devices."""
+    return intent.model.meaning if intent and intent.model and not intent.pending else None
+
+
+def locate(store: Store, question: Question, applied: str | None = None) -> tuple[Frame | None, list[Meaning]]:
     """The frame of the meaning that is asked for, and the other meanings in the range."""
     start, end = seconds_of(question.start, question.end)
     stored = extents(store, question.intent, start, end)
@@ -60,6 +66,7 @@ def locate(store: Store, question: Question) -> tuple[Frame | None, list[Meaning
     inside = [e for e in stored if e.device in wanted and e.start < end and start < e.end]
     ran = {extent.meaning for extent in inside if extent.jobs}
     found = meanings([extent for extent in inside if extent.meaning in ran], start, end)
+    found.sort(key=lambda meaning: meaning.meaning != applied)
     chosen = next((meaning for meaning in found if question.meaning in (None, meaning.meaning)), None)
     others = [meaning for meaning in found if meaning is not chosen]
     if chosen is None:

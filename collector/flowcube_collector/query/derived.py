@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from flowcube_collector.query.ask import locate
+from flowcube_collector.query.ask import applied_meaning, locate
 from flowcube_collector.query.frame import Frame
 from flowcube_collector.query.models import Answer, Figure, Meaning, Question
 from flowcube_collector.query.scan import Scan
@@ -42,7 +42,7 @@ def derive(store: Store, question: Question, intents: Mapping[str, CompiledInten
     if question.where or question.per:
         raise InputError(f"{question.intent} is a derived measure, which has no keys to filter or group by")
     expression = _written_out(Series(intent=question.intent), intents, iter(range(MAX_NODES)))
-    located = [_locate_input(store, question, name) for name in dict.fromkeys(intents_in(expression))]
+    located = [_locate_input(store, question, name, intents) for name in dict.fromkeys(intents_in(expression))]
     inputs = [frame for frame, _ in located if frame]
     nothing = Answer(intent=question.intent, other_meanings=[other for _, others in located for other in others])
     if not inputs or len(inputs) < len(located):
@@ -101,10 +101,12 @@ def _written_out(expression: Expression, intents: Mapping[str, CompiledIntent], 
     return expression
 
 
-def _locate_input(store: Store, question: Question, name: str) -> tuple[Frame | None, list[Meaning]]:
+def _locate_input(
+    store: Store, question: Question, name: str, intents: Mapping[str, CompiledIntent]
+) -> tuple[Frame | None, list[Meaning]]:
     """The question's `meaning` applies to the input that has it."""
     plain = Question(intent=name, start=question.start, end=question.end, device=question.device)
-    frame, others = locate(store, plain)
+    frame, others = locate(store, plain, applied_meaning(intents.get(name)))
     if any(other.meaning == question.meaning for other in others):
         return locate(store, plain.model_copy(update={"meaning": question.meaning}))
     return frame, others

@@ -51,7 +51,7 @@ class Question(Described):
     per: Annotated[list[Text], Field(max_length=16)] = []
     """Group by only these fields of the key."""
     meaning: Text | None = None
-    """Which side of a breaking change to read. By default, the latest in the range."""
+    """Which side of a breaking change to read. By default the applied one, or else the latest in the range."""
     points: Annotated[int, Field(ge=0, le=MAX_POINTS)] = 0
     """Add a timeline of at most about this many steps. It has fewer where that spares reading many rows."""
     step: Annotated[int, Field(ge=1, le=366 * 86400)] | None = None
@@ -176,6 +176,8 @@ class Answer(Described):
     reports: int = 0
     missed_target: int = 0
     """How many of the reports missed the intent's accuracy."""
+    memory_needed: int = 0
+    """The bytes of sketch that would have met it in all of them."""
 
     value: Figure | None = None
     """The traffic that meets `where`, or the measure's single number."""

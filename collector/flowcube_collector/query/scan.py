@@ -119,6 +119,7 @@ class Scan:
             lost=sum(map(Counter[str], columns["lost"]), Counter[str]()),
             reports=sum(columns["reports"]),
             missed_target=sum(columns["misses"]),
+            memory_needed=max(columns["memory_needed"], default=0),
             timeline=self._timeline() if frame.has_timeline else None,
             **findings,
         )

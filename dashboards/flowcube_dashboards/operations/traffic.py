@@ -49,14 +49,14 @@ def traffic(installation: Installation, request: Question) -> Answer:
     from flowcube_agent.enrichment.databases import open_databases
     from flowcube_agent.enrichment.names import Names
     from flowcube_collector.extents import extents
-    from flowcube_collector.query.ask import ask
+    from flowcube_collector.query.ask import applied_meaning, ask
     from flowcube_collector.query.derived import derive
 
     deployment = installation.state.current()
     applied = deployment.intents.get(request.intent)
     if applied and applied.expression:
         return derive(installation.store, request, deployment.intents, time.time())
-    answer = ask(installation.store, request, time.time())
+    answer = ask(installation.store, request, time.time(), applied_meaning(applied))
     # An intent that was removed keeps its history.
     if not answer.meaning and not extents(installation.store, request.intent):
         deployment.intent(request.intent)
