@@ -137,7 +137,7 @@ class Alerting:
 
     def _related_to(self, intent: str, device: str, time: datetime) -> list[trust.Mark]:
         if (intent, device, time) not in self._related:
-            reach = trust.reaching(self.findings.cube, self.findings.fleet.series(intent, [device]))
+            reach = trust.worth_marking(self.findings.cube, self.findings.fleet.series(intent, [device]))
             self._related[intent, device, time] = trust.marks(reach.slice(start=time - RELATED_WITHIN, end=time), 5)
         return self._related[intent, device, time]
 

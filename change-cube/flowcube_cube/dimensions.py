@@ -53,7 +53,7 @@ def dimension(store: Store, name: str) -> Dimension:
 def check_values(name: str, values: Sequence[str]) -> None:
     """Refuse a misspelt layer, origin, class or kind, which would otherwise just match nothing."""
     for value in values:
-        if value not in CHOICES.get(name, [value]):
+        if value and value not in CHOICES.get(name, [value]):
             raise InputError(f"there is no {name} {value!r}: use one of {', '.join(CHOICES[name])}")
 
 

@@ -22,6 +22,8 @@ class Series:
     devices: Sequence[str]
     chosen: bool
     """The devices were named. Otherwise those that ran it in the past count too."""
+    self_reported: bool = True
+    """Some of the devices work out its figures, where otherwise flowcube counts the packets."""
 
 
 class Fleet:
@@ -83,8 +85,12 @@ class Fleet:
 
     def series(self, intent: str, devices: Sequence[str] = ()) -> Series:
         intents = self.sources(intent)
-        running = {device for name in intents if name in self.intents for device in self.intents[name].devices}
-        return Series(intents, devices or sorted(running), bool(devices))
+        groups = [group for name in intents if name in self.intents for group in self.intents[name].groups]
+        running = sorted({device for group in groups for device in group.devices})
+        theirs = [
+            g.template.target in ("poll", "export") for g in groups if not (devices and g.members.isdisjoint(devices))
+        ]
+        return Series(intents, devices or running, bool(devices), any(theirs))
 
     def peers(self, intent: str) -> Sequence[str]:
         """The devices that could show a symptom in this intent, or in none."""
@@ -101,11 +107,6 @@ class Fleet:
             if model.measure in ("total", "top")
         ]
         return [name for _, name in sorted(counting)]
-
-    def self_reported(self, intent: str, device: str) -> bool:
-        """The device works out the figures, where otherwise flowcube counts the packets."""
-        template = self.template(intent, device)
-        return template is None or template.target in ("poll", "export")
 
     def is_counter(self, intent: str) -> bool:
         return bool(self.deployment.intent(intent).intent.measure.counter)

@@ -101,7 +101,7 @@ class _Inquiry:
             first = changes[0]
             ours = first.kind == "program" or first.property in ("agent_version", "p4_program")
             theirs = first.kind == "export" or first.property == "os_version" or first.class_ == "breaking"
-            measures = ours or (theirs and self._fleet.self_reported(self._query.intent, first.device))
+            measures = ours or (theirs and self.series.self_reported)
             if abs(first.time - self.onset) <= 2 * self._step and self._carried_by(changes):
                 side: Side = "the measurement" if measures else "the network"
                 yield blame(

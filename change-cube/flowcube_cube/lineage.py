@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from flowcube_collector import stored
-from flowcube_cube.change import Change, gravity, id_time
+from flowcube_collector.report import Accuracy, Report
+from flowcube_cube.change import Change, gravity, id_time, moment
+from flowcube_cube.detectors.links import HOLD_SECONDS
 from flowcube_cube.explanation import Cause, Side, blame, traffic
 from flowcube_cube.explore import Changes
 from flowcube_cube.fleet import Fleet
@@ -15,7 +17,11 @@ from flowcube_intents.quantities import approximate_size
 
 COHORT_SPAN = timedelta(days=30)
 MAX_COHORT = 500
+_HOLD = timedelta(seconds=HOLD_SECONDS)
 _FOLLOWED = 4
+_WINDOWS_BACK = 30
+_SURGE = 1.5
+_HARDER = "the traffic grew harder to measure"
 _DOUBTS = {
     "value": "the device began to report a value in another way",
     "check": "two counts of the same traffic disagree",
@@ -88,11 +94,11 @@ class Lineage:
 
     def _of_lost_link(self, change: Change) -> list[Cause]:
         """The far end is an independent witness."""
-        far_end = self.cube.slice(f"device!={change.device}", kind="link", entity=change.entity)
-        view = far_end.slice(end=change.time + timedelta(minutes=5)).fetch(1)
         if change.after != "gone":
             return [blame("the network", 0.9, [change], ["LLDP shows the link"])]
-        if not view:
+        far_end = self.cube.slice(f"device!={change.device}", kind="link", entity=change.entity)
+        view = far_end.slice(after="gone", start=change.time - _HOLD, end=change.time + _HOLD).fetch(1)
+        if not (view := view or far_end.slice(end=change.time + _HOLD).fetch(1)):
             return [blame("the network", 0.6, [change], ["LLDP is still readable, and the far end is not polled"])]
         if view[0].after == "gone":
             return [blame("the network", 0.9, [change], [f"{view[0].device}, at the far end, lost it too"])]
@@ -101,7 +107,7 @@ class Lineage:
     def _of_device_event(self, change: Change) -> list[Cause]:
         if change.property == "reporting":
             lost = self.cube.slice(f"entity~{change.device}:", kind="link", after="gone")
-            if lost.slice(start=change.time - timedelta(minutes=5), end=change.time + timedelta(minutes=5)).count():
+            if lost.slice(start=change.time - _HOLD, end=change.time + _HOLD).count():
                 return [blame("the network", 0.9, [change], ["its neighbours lost their links to it"])]
             doubt = "no neighbour lost a link to it, so the device may be up and only its telemetry down"
             return [blame("the measurement", 0.4, [change], [doubt]), blame("the network", 0.4, [change], [doubt])]
@@ -111,30 +117,34 @@ class Lineage:
         return [blame(side, 0.95, [*self._parents(change, "inferred")[:1], change], ["the device reported it"])]
 
     def _of_inaccuracy(self, change: Change) -> list[Cause]:
-        """Error grows with flows per byte of memory. The blame is shared by how much each moved at the breach."""
+        """Error grows with flows per byte of memory, so the blame is shared by how much each of the two moved."""
         time, every = int(change.time.timestamp()), self.fleet.every(change.intent, change.device)
-        reports = stored.reports(self.cube.store, change.intent, [change.device], time - 5 * every, time + 1)
+        start = time - _WINDOWS_BACK * every
+        reports = stored.reports(self.cube.store, change.intent, [change.device], start, time + 1)
         rated = [(report, report.accuracy) for report in reports if report.accuracy and not report.partial]
-        switch = next(iter(self._parents(change, "version")), None)
         if len(rated) < 2 or rated[-1][0].window != time:
             return [traffic(0.4, "this traffic needs a larger sketch", ["no earlier window is stored to compare with"])]
-        (old, was), (new, now) = rated[-2:]
-        flows = f"the window had about {new.flows:,} flows, after {old.flows:,}"
-        if not switch:
-            return [
-                traffic(
-                    0.9, "the traffic grew harder to measure", [flows, "the job is the one that met its target before"]
-                )
-            ]
-        by_traffic = _growth(old.flows / old.every, new.flows / new.every) if old.meaning == new.meaning else 0
-        by_edit = _growth(now.memory, was.memory) + _growth(now.target, was.target) + (old.meaning != new.meaning)
-        share = by_edit / (by_edit + by_traffic) if by_edit + by_traffic else 0.5
+        (previous, _), (new, now) = rated[-2:]
+        before_edit = [(report, then) for report, then in rated if _edit_growth(report, then, new, now)]
+        surged = previous.job == new.job and new.flows > _SURGE * previous.flows
+        old, was = before_edit[-1] if before_edit and not surged else rated[-2]
+        flows = [f"the window had about {new.flows:,} flows, after {old.flows:,}"] if new.flows else []
         memory = f"the sketch has {approximate_size(now.memory)}, after {approximate_size(was.memory)}"
-        evidence = ["the target was first missed in the first window of this version", memory, flows]
+        switches = self.cube.slice(kind="job", origin="observed", intent=change.intent, device=change.device)
+        edits = switches.slice("class!=operational", start=moment(old.window + 1), end=moment(time + 1)).sort("time")
+        if not (by_edit := _edit_growth(old, was, new, now)) or not (switch := edits.fetch(1)):
+            return [traffic(0.9, _HARDER, [*flows, "no edit has just made the target harder to meet"])]
+        share = by_edit / (by_edit + _growth(old.flows, new.flows) * (old.meaning == new.meaning))
+        evidence = ["the version before met its target", memory, *flows]
         return [
-            blame("the measurement", 0.97 * share, [*self.chain(switch), change], evidence),
-            traffic(0.97 * (1 - share), "the traffic grew harder to measure", [flows, memory]),
+            blame("the measurement", 0.97 * share, [*self.chain(switch[0]), change], evidence),
+            traffic(0.97 * (1 - share), _HARDER, [*flows, memory]),
         ]
+
+
+def _edit_growth(old: Report, was: Accuracy, new: Report, now: Accuracy) -> float:
+    """How much harder the job itself became: by less memory, a tighter target, or another key or window."""
+    return _growth(now.memory, was.memory) + _growth(now.target, was.target) + (old.meaning != new.meaning)
 
 
 def _growth(before: float, after: float) -> float:

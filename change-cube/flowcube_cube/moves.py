@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
+from flowcube_collector.extents import extents
 from flowcube_collector.query.ask import ask
 from flowcube_collector.query.derived import derive
 from flowcube_collector.query.models import MAX_POINTS, Answer, Question, Series
@@ -89,10 +90,12 @@ def read_chart(store: Store, fleet: Fleet, question: Question, time: datetime, s
             return derive(store, asked, fleet.intents, end.timestamp())
         return ask(store, asked, end.timestamp())
 
-    try:
-        answers = [read(None)]
-    except NotFoundError:  # One of the devices has never reported.
-        return Chart({}, "")
+    if question.device:  # A question may not name a device that has never reported.
+        reporting = {extent.device for name in fleet.sources(question.intent) for extent in extents(store, name)}
+        if not (devices := sorted(reporting.intersection(question.device))):
+            return Chart({}, "")
+        question = question.model_copy(update={"device": devices})
+    answers = [read(None)]
     for other in answers[0].other_meanings[:2]:
         with suppress(InputError, NotFoundError):  # That meaning has another key, so it says nothing about this one.
             answers.append(read(other.meaning))
@@ -102,7 +105,8 @@ def read_chart(store: Store, fleet: Fleet, question: Question, time: datetime, s
         if answer.value and answer.meaning and answer.meaning.kind != "distinct":
             shown.append((WHOLE_SERIES, answer.value.series))
         for key, series in shown:
-            curves[key] |= {point.time: point for point in _points(answer, series)}
+            # A capture's meaning reads as zero where another one was in force.
+            curves[key] |= {p.time: p for p in _points(answer, series) if p.value or p.time not in curves[key]}
     meaning = answers[0].meaning
     unit = meaning.unit + "/s" * answers[0].additive if meaning and meaning.kind != "distribution" else ""
     return Chart({key: sorted(points.values()) for key, points in curves.items()}, unit)

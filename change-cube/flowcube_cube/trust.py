@@ -108,6 +108,14 @@ def reaching(cube: Changes, series: Series) -> Changes:
     return own.union(cube.slice(intent="", device=series.devices, kind=["device", "export", "program", "note"]))
 
 
+def worth_marking(cube: Changes, series: Series) -> Changes:
+    """What reaches a series, less what happened to its devices and cannot have touched its figures."""
+    ours = ["reporting", "exports", "agent_version", "p4_program"]
+    reach = reaching(cube, series)
+    others = reach.slice("kind!=device", *["kind!=export"] * (not series.self_reported))
+    return others.union(reach.slice(property=[*ours, "os_version", "boot_time"] if series.self_reported else ours))
+
+
 def marks(reach: Changes, limit: int = 200) -> list[Mark]:
     """Group changes for a chart, newest first. Those without a changeset are grouped by sort and five minutes."""
     classes = get_args(ChangeClass)

@@ -13,7 +13,8 @@ from flowcube_cube.detectors.findings import Findings
 from flowcube_cube.record import read
 from flowcube_intents.quantities import approximate_size
 
-RECOVERY_WINDOWS = 3
+BREACH_WINDOWS, RECOVERY_WINDOWS = 3, 10
+"""In a row. One window is enough for a breach if it has twice the error."""
 _EDITS_PER_JOB = 64
 _SWITCHES = 4
 
@@ -29,7 +30,9 @@ class Stamp(Struct):
     switches: list[tuple[int, str, ChangeClass]] = []
     """When the latest versions began to run, and the id and class of the change that says so."""
     missing: bool = False
-    met_for: int = 0
+    streak: int = 0
+    """How many windows in a row have contradicted `missing`."""
+    streak_start: int = 0
 
 
 Edits = Mapping[tuple[str, str], Sequence[Change]]
@@ -113,18 +116,21 @@ def _switched(findings: Findings, report: Report, stamp: Stamp, edits: Sequence[
 
 
 def _watch_accuracy(findings: Findings, report: Report, accuracy: Accuracy, stamp: Stamp) -> None:
-    stamp.met_for = min(stamp.met_for + 1, RECOVERY_WINDOWS) if accuracy.met else 0
-    missing = stamp.met_for < (RECOVERY_WINDOWS if stamp.missing else 1)
-    if missing == stamp.missing:
+    missing = not accuracy.met
+    stamp.streak = stamp.streak + 1 if missing != stamp.missing else 0
+    if stamp.streak == 1:
+        stamp.streak_start = report.window
+    needed = RECOVERY_WINDOWS if accuracy.met else 1 if accuracy.reached > 2 * accuracy.target else BREACH_WINDOWS
+    if stamp.streak < needed:
         return
-    stamp.missing = missing
+    stamp.missing, stamp.streak = missing, 0
     after = "met"
     if missing:
         after = f"missed: {accuracy.reached:.1%} against {accuracy.target:.1%}"
         if accuracy.memory_needed:
             after += f"; {approximate_size(accuracy.memory_needed)} would restore it"
     findings.add(
-        report.window,
+        stamp.streak_start,
         "accuracy",
         report.intent,
         "target",
@@ -135,6 +141,6 @@ def _watch_accuracy(findings: Findings, report: Report, accuracy: Accuracy, stam
         intent=report.intent,
         version=report.job,
         dependencies=first_of_its_version(
-            findings, report.intent, report.device, report.window, ["accuracy", "breaking"]
+            findings, report.intent, report.device, stamp.streak_start, ["accuracy", "breaking"]
         ),
     )

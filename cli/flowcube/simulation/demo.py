@@ -3,13 +3,14 @@
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
-from flowcube.simulation.network import KIBIBYTE_PROFILE, Document, Network
+from flowcube.simulation.network import KIBIBYTE_PROFILE, TARGET, Document, Network, tight_budget
 from flowcube.simulation.noise import patch, reconfigure
 from flowcube.simulation.pipeline import Simulation
 from flowcube.simulation.switch import Quirk
-from flowcube.simulation.traffic import SERVICES, TCP, WEB, Surge
+from flowcube.simulation.traffic import SERVICES, SESSIONS, WEB, Surge
 from flowcube_collector.upkeep import Upkeep
 from flowcube_cube.change import moment
 from flowcube_cube.notes import Note, add_note
@@ -60,19 +61,29 @@ def _network(start: int) -> Network:
 
     flooded = {"name": "flooded", "above": "7 Gbit/s", "clear": "6 Gbit/s", "severity": "critical"}
     crowded = {"name": "crowded", "above": 700, "clear": 600}
-    target = {"accuracy": {"for_flows_above": "0.5%", "error": "0.5%"}}
     on_edges("traffic", "All that enters the network", {"total": "bytes", "every": "1m"})
-    on_edges("top-talkers", "The largest flows", {"top": 10, "every": "1m"}, **target)
+    on_edges("top-talkers", "The largest flows", {"top": 10, "every": "1m"}, accuracy=TARGET, budget=tight_budget())
     on_edges(
         "services",
         "Traffic by server and port",
         {"top": 10, "per": ["dst_ip", "protocol", "dst_port"]},
         alerts=[flooded],
+        budget={"memory": "128KiB"},
     )
     on_edges("fan-in", "Sources per destination", {"distinct": "src_ip", "per": "dst_ip", "top": 5}, alerts=[crowded])
     on_edges("movers", "What changed most", {"changes": 5, "per": ["dst_ip", "src_port"]}, budget={"memory": "64KiB"})
-    on_edges("source-entropy", "How widely sources are spread", {"entropy": "src_ip"}, budget={"memory": "32KiB"})
-    on_edges("flow-sizes", "Flows by their packets", {"distribution": ["src_ip", "dst_ip"]}, budget={"memory": "32KiB"})
+    on_edges(
+        "source-entropy",
+        "How widely sources are spread",
+        {"entropy": "src_ip", "every": "15m"},
+        budget={"memory": "32KiB"},
+    )
+    on_edges(
+        "flow-sizes",
+        "Flows by their packets",
+        {"distribution": ["src_ip", "dst_ip"], "every": "30m"},
+        budget={"memory": "32KiB"},
+    )
     on_edges("clients", "Different source addresses", {"cardinality": "src_ip"}, accuracy={"error": "5%"})
     on_edges(
         "video",
@@ -98,7 +109,8 @@ def _write_history(simulation: Simulation, end: int) -> None:
     network, switches = simulation.network, simulation.network.switches
 
     def ago(hours: float, action: Callable[..., object], *arguments: object) -> None:
-        simulation.at(end - hours * HOUR, partial(action, *arguments))
+        if end - hours * HOUR > network.start:
+            simulation.at(end - hours * HOUR, partial(action, *arguments))
 
     def edit(intent: str, reason: str, fields: Document) -> None:
         network.intents[intent] |= fields
@@ -130,7 +142,7 @@ def _write_history(simulation: Simulation, end: int) -> None:
     fan_in = network.intents["fan-in"]["measure"]
     ago(5, edit, "fan-in", "Store fewer windows", {"measure": fan_in | {"every": "15m"}})
     ago(3.5, edit, "fan-in", "Back to five minutes: the alert was not real", {"measure": fan_in})
-    ago(2.5, _surge, simulation, "edge-fra", Surge(20_000, 2.5e9, None, TCP, 0, 60), 10)
+    ago(2.5, _surge, simulation, "edge-fra", replace(SESSIONS, bits_per_second=8e9), 15)
 
 
 def _surge(simulation: Simulation, device: str, surge: Surge, minutes: int) -> None:

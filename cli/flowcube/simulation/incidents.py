@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from flowcube.simulation.network import Network
+from flowcube.simulation.network import TARGET, Document, Network, tight_budget
 from flowcube.simulation.noise import schedule_noise
 from flowcube.simulation.pipeline import Simulation
 from flowcube.simulation.switch import Quirk
-from flowcube.simulation.traffic import WEB, Surge
+from flowcube.simulation.traffic import SESSIONS, WEB, Surge
 from flowcube_cube.change import Change
 from flowcube_dashboards.installation import Installation
 
@@ -161,30 +161,26 @@ def kibibytes(installation: Installation, seed: int) -> Incident:
     return incident
 
 
-def _with_target(network: Network, reserve: str) -> Network:
-    target = {"accuracy": {"for_flows_above": "0.5%", "error": "0.5%"}, "budget": {"reserve": reserve}}
-    network.declare("talkers", {"top": 10, "every": "1m"}, scope=_EDGE, **target)
+def _with_target(network: Network, budget: Document) -> Network:
+    network.declare("talkers", {"top": 10, "every": "1m"}, scope=_EDGE, accuracy=TARGET, budget=budget)
     return network
-
-
-_SCAN = Surge(20_000, 5e9, None, packet_size=60)
 
 
 def memory_cut(installation: Installation, seed: int) -> Incident:
     """Accuracy falls because an edit takes memory from a sketch."""
-    network = _with_target(_fabric(seed, leaves=10, spines=2), "8MiB")
-    network.traffic["edge-1"].surges.append(_SCAN)
+    network = _with_target(_fabric(seed, leaves=10, spines=2), {"reserve": "4MiB"})
+    network.traffic["edge-1"].surges.append(SESSIONS)
     incident = _staged(installation, network, 12, 20, ["edge-1"])
-    _edit(incident, "talkers", {"budget": {}}, "Free memory on the edge")
+    _edit(incident, "talkers", {"budget": tight_budget()}, "Free memory on the edge")
     return incident
 
 
 def more_flows(installation: Installation, seed: int) -> Incident:
-    """Accuracy falls because a scan brings many more flows, just as an edit gives the sketch a little more memory."""
-    network = _with_target(_fabric(seed, leaves=10, spines=2), "96KiB")
+    """Accuracy falls because there are many more flows, just as an edit gives the sketch a little more memory."""
+    network = _with_target(_fabric(seed, leaves=10, spines=2), tight_budget())
     incident = _staged(installation, network, 12, 20, ["edge-1"])
-    _edit(incident, "talkers", {"budget": {"reserve": "104KiB"}}, "Round the reserve up")
-    _surge(incident, _SCAN, seed % 2)
+    _edit(incident, "talkers", {"budget": tight_budget(spare=8192)}, "Round the budget up")
+    _surge(incident, SESSIONS, seed % 2)
     return incident
 
 
@@ -217,7 +213,7 @@ def widened_window(installation: Installation, seed: int) -> Incident:
 
 def no_fault(installation: Installation, seed: int) -> Incident:
     """All the intents and all the noise, and nothing wrong."""
-    network = _with_fan_in(_with_target(_with_check(_with_cpu(seed)), "96KiB"))
+    network = _with_fan_in(_with_target(_with_check(_with_cpu(seed)), tight_budget()))
     incident = _staged(installation, network, 30, 50, ["edge-1"])
     incident.verdict = "cannot tell"
     return incident

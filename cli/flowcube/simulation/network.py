@@ -9,6 +9,9 @@ import yaml
 
 from flowcube.simulation.switch import CONFIG_REVISION, IF_NAME, IN_OCTETS, LLDP_LOCAL_PORT, Switch
 from flowcube.simulation.traffic import Traffic
+from flowcube_intents.keys import FIVE_TUPLE, key_width
+from flowcube_intents.quantities import format_size
+from flowcube_sketches.sizing import elastic_memory
 
 Document = dict[str, Any]
 VERSIONS = {"acme": "4.2.0", "borealis": "4.1.0"}
@@ -27,6 +30,14 @@ _SITE_PROFILE: Document = {
         "lldp_local_port": {"oid": LLDP_LOCAL_PORT, "parser": "integer"},
     },
 }
+
+
+TARGET: Document = {"for_flows_above": "0.5%", "error": "3%"}
+
+
+def tight_budget(spare: int = 0) -> Document:
+    """The least that the compiler accepts for the top ten flows at `TARGET`."""
+    return {"memory": format_size(elastic_memory(key_width(FIVE_TUPLE), 0.005, 0.03, top=10) + spare)}
 
 
 class Network:

@@ -2,13 +2,13 @@
 
 import ipaddress
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from flowcube_agent.batch import SECOND, Rows, empty_rows, map_ipv4
+from flowcube_agent.batch import ROW, SECOND, Rows, empty_rows, map_ipv4
 
 TCP, UDP = 6, 17
 
@@ -29,13 +29,15 @@ SERVICES = (
     Service("192.0.2.10", "2001:db8:1::10", TCP, 443, 0.30, 1100, 14, 0.6),  # web
     Service("192.0.2.20", "2001:db8:1::20", UDP, 443, 0.34, 1280, 20, 0.9),  # video
     Service("192.0.2.30", "2001:db8:1::30", TCP, 8443, 0.12, 620, 11, 0.5),  # API
-    Service("10.0.8.5", "2001:db8:2::5", TCP, 873, 0.06, 1480, 2, 2.0),  # backups
+    Service("10.0.8.5", "2001:db8:2::5", TCP, 873, 0.035, 1480, 2, 2.6),  # backups
     Service("10.0.4.12", "2001:db8:2::12", TCP, 5432, 0.08, 840, 13, 0.3),  # database replicas
     Service("192.0.2.40", "2001:db8:1::40", UDP, 51820, 0.06, 900, 10, 0.9),  # VPN
     Service("192.0.2.25", "2001:db8:1::25", TCP, 25, 0.03, 980, 9, 0.6),  # mail
     Service("192.0.2.53", "2001:db8:1::53", UDP, 53, 0.01, 110, 15, 0.4),  # DNS
 )
 WEB = SERVICES[0]
+_REPLICA, _REPLICATION_PERIOD = 4, 4 * 3600
+"""The largest flow of the database catches up in a burst, six times a day."""
 _CLIENT_NETWORKS = ("198.51.100.0", "203.0.113.0", "10.20.1.0", "10.30.7.0")
 _PASSING = int(ipaddress.IPv4Address("172.16.0.0"))
 
@@ -50,6 +52,14 @@ class Surge:
     protocol: int = UDP
     src_port: int = 123
     packet_size: int = 468
+    spread: float = 0.5
+    """Of the logarithms of its flows' sizes."""
+    bursts: int = 1
+    """In how many pieces each flow arrives, within a tenth of the step."""
+
+
+SESSIONS = Surge(2000, 2e10, None, TCP, 0, 1200, spread=1.5, bursts=12)
+"""Many short transfers of very different sizes, which is what a sketch finds hardest."""
 
 
 def _address(text: str) -> NDArray[np.uint8]:
@@ -73,7 +83,7 @@ class Traffic:
             row["src_ip"], row["dst_ip"] = _address(client), _address(server)
             row["protocol"], row["dst_port"], row["packet_size"] = service.protocol, service.port, service.packet_size
         self._lasting["src_port"] = random.integers(32768, 61000, flows)
-        sizes = (np.arange(flows) // len(SERVICES) + 1.0) ** -1.2 * random.lognormal(0, 0.3, flows)
+        sizes = (np.arange(flows) // len(SERVICES) + 1.0) ** -2 * random.lognormal(0, 0.3, flows)
         self._shares = sizes / np.bincount(chosen, sizes)[chosen] * [service.share for service in services]
         self._peaks = np.array([service.peak_hour for service in services]) + random.normal(0, 0.8, flows)
         self._swings = np.array([service.swing for service in services])
@@ -85,21 +95,20 @@ class Traffic:
         self._drift = memory * self._drift + self._random.normal(0, 0.2 * math.sqrt(1 - memory**2), len(self._drift))
         rhythm = self._swings * np.cos((start / 3600 - self._peaks) * math.tau / 24)
         levels = np.exp(rhythm + self._drift + self._random.normal(0, 0.05, len(rhythm)))
+        levels[_REPLICA] *= 3.5 if (start + 3600) % _REPLICATION_PERIOD < _REPLICATION_PERIOD / 6 else 0.5
         visitors = Surge(self._visitors, self._bits_per_second * 0.01, WEB.ipv4, TCP, 0, 400)
-        passing = [replace(each, sources=-(-each.sources * seconds // 60)) for each in (visitors, *self.surges)]
-        rows = empty_rows(len(levels) + sum(surge.sources for surge in passing))
-        rows[: len(levels)] = self._lasting
-        rates = [self._shares * levels * self._bits_per_second]
-        for surge in passing:
-            first = sum(map(len, rates))
-            self._fill(rows[first : first + surge.sources], surge)
-            sizes = self._random.lognormal(0, 0.5, surge.sources)
-            rates.append(sizes / sizes.sum() * surge.bits_per_second * self._random.uniform(0.9, 1.1))
-        rows["packets"] = np.ceil(np.concatenate(rates) * seconds / 8 / rows["packet_size"])
+        parts = [(self._lasting, self._shares * levels * self._bits_per_second, self._random.random(len(levels)))]
+        parts += [self._passing(surge, seconds) for surge in (visitors, *self.surges)]
+        rows = np.concatenate([part[0] for part in parts], dtype=ROW)
+        rates, arrivals = (np.concatenate([part[column] for part in parts]) for column in (1, 2))
+        rows["packets"] = np.ceil(rates * seconds / 8 / rows["packet_size"])
         rows["bytes"], rows["time"] = rows["packets"] * rows["packet_size"], start * SECOND
-        return rows.take(self._random.permutation(len(rows)))
+        return rows.take(np.argsort(arrivals))
 
-    def _fill(self, rows: Rows, surge: Surge) -> None:
+    def _passing(self, surge: Surge, seconds: int) -> tuple[Rows, NDArray[np.float64], NDArray[np.float64]]:
+        """A surge's rows, each one's bits per second, and when in the step it arrives."""
+        rows = empty_rows(-(-surge.sources * seconds // 60))
+
         def scattered(first: int, span: int) -> NDArray[np.uint8]:
             return map_ipv4(self._random.integers(first, first + span, len(rows), np.uint32))
 
@@ -107,3 +116,7 @@ class Traffic:
         rows["dst_ip"] = _address(surge.target) if surge.target else scattered(10 << 24, 2**16)
         rows["src_port"] = surge.src_port or self._random.integers(32768, 61000, len(rows))
         rows["protocol"], rows["dst_port"], rows["packet_size"] = surge.protocol, WEB.port, surge.packet_size
+        sizes = self._random.lognormal(0, surge.spread, len(rows)).repeat(surge.bursts)
+        rates = sizes / sizes.sum() * surge.bits_per_second * self._random.uniform(0.9, 1.1)
+        arrivals = 0.9 * self._random.random(len(rows)).repeat(surge.bursts) + 0.1 * self._random.random(len(sizes))
+        return rows.repeat(surge.bursts), rates, arrivals
