@@ -10,7 +10,7 @@ from flowcube_agent.batch import Batch
 from flowcube_agent.enrich import Enrich
 from flowcube_agent.reporting.reporter import Reporter
 from flowcube_agent.reporting.status import STATUS_SECONDS, Status
-from flowcube_agent.runner import Runner
+from flowcube_agent.runner import Mark, Runner
 from flowcube_agent.running.groups import Group
 from flowcube_agent.tally import Tally
 from flowcube_collector.payloads import Payload
@@ -92,22 +92,23 @@ class Meter:
             self.discard(device, "no_job", len(batch.rows))
 
     def watch(self, device: str, target: str, start: float, end: float, *, began: bool = False) -> None:
-        def mark(tally: Tally, group: Group) -> None:
+        def mark(tally: Tally, group: Group, is_last: bool) -> None:
             tally.partial |= began
 
         self._note(device, target, start, end, mark)
 
     def gap(self, device: str, target: str, reason: str, count: int, start: float, end: float) -> None:
-        def mark(tally: Tally, group: Group) -> None:
-            tally.lost[reason] += count
+        def mark(tally: Tally, group: Group, is_last: bool) -> None:
+            tally.lost[reason] += count * is_last
             tally.gap = True
 
         self.discard(device, reason, count)
         self._note(device, target, start, end, mark)
 
     def lose(self, device: str, target: str, reason: str, packets: int, size: int, start: float, end: float) -> None:
-        def widen(tally: Tally, group: Group) -> None:
-            tally.lose(reason, packets, size if group.by_bytes else 1)
+        def widen(tally: Tally, group: Group, is_last: bool) -> None:
+            tally.lost[reason] += packets * is_last
+            tally.slack += packets * (size if group.by_bytes else 1)
 
         self.discard(device, reason, packets)
         self._note(device, target, start, end, widen)
@@ -132,7 +133,7 @@ class Meter:
         with self._lock:
             self._statuses[device].observe(facts)
 
-    def _note(self, device: str, target: str, start: float, end: float, change: Callable[[Tally, Group], None]) -> None:
+    def _note(self, device: str, target: str, start: float, end: float, change: Mark) -> None:
         if runner := self._runners.get((device, target)):
             self._queue(runner.note(start, end, change))
 

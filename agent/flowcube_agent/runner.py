@@ -22,6 +22,9 @@ SETBACK = 5
 MOST_NOTED = 128
 """A clock that leaps must not open every window that it leapt over. Those beyond this many stay gaps."""
 
+Mark = Callable[[Tally, Group, bool], None]
+"""Is also told whether this is the last of the windows. A loss is counted only there, so that counts add up."""
+
 
 class Runner:
     """Rows are placed by their own time. It reads no clock: `now` is Unix seconds, and comes from the caller.
@@ -67,13 +70,13 @@ class Runner:
                             group.count(lane.tally(group, slot, self._now, crowded_out), selection, batch, self._seed)
                         yield from self._reports(crowded_out)
 
-    def note(self, start: float, end: float, change: Callable[[Tally, Group], None]) -> list[Report]:
+    def note(self, start: float, end: float, change: Mark) -> list[Report]:
         """Open every window between two times, and let `change` mark its tally. Windows may close, as in `feed`."""
         crowded_out: Closed = []
         lane = self._lane()
         with lane.lock:
             for group, slot in self._slots_between(start, end):
-                change(lane.tally(group, slot, self._now, crowded_out), group)
+                change(lane.tally(group, slot, self._now, crowded_out), group, end < slot.until)
         return self._reports(crowded_out)
 
     def advance(self, now: float) -> list[Report]:

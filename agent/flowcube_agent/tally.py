@@ -33,11 +33,6 @@ class Tally:
         if sampling:  # A source gives the quantum in bytes.
             self._coarsen(sampling if selection.by_bytes else replace(sampling, quantum=sampling.interval))
 
-    def lose(self, reason: str, packets: int, weight: int) -> None:
-        """Packets were missed, each of which weighed `weight` at most."""
-        self.lost[reason] += packets
-        self.slack += packets * weight
-
     def _coarsen(self, other: Sampling | None) -> None:
         """A window is as coarse as the coarsest of its input."""
         mine = self.sampling or other

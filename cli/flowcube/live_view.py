@@ -28,7 +28,8 @@ def watch(interface: str, counter: TopCounter, seconds: float | None, text: Call
 
     def dropped(packets: int, size: int, start: float, end: float) -> None:
         with lock:
-            tally.lose(KERNEL_DROPS, packets, size if counter.by == "bytes" else 1)
+            tally.lost[KERNEL_DROPS] += packets
+            tally.slack += packets * (size if counter.by == "bytes" else 1)
 
     counter.warm_up()
     stop = until_signalled()

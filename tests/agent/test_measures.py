@@ -121,3 +121,8 @@ def test_a_missed_target_comes_with_the_memory_that_meets_it(skew, memory):
     larger = job.replace(collection=job.collection.replace(sketch=job.sketch.replace(memory=needed)))
     (met,) = replay([larger], [Batch(rows)], seed=1)
     assert (met.accuracy.met, met.accuracy.memory_needed) == (True, 0)
+
+
+def test_no_size_is_named_where_a_cold_filter_is_the_cause():
+    (report,) = reports_of(weight="packets", accuracy=Accuracy(under_flood=True), memory=8 << 20)
+    assert (report.accuracy.met, report.accuracy.memory_needed) == (False, 0)

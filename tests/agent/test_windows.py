@@ -170,6 +170,7 @@ def test_losses_reach_every_window_that_they_may_belong_to():
     meter.gap("local", "software", "not_capturing", 1, START + 25, START + 26)
     reports = meter.advance(START + 30)
     assert [(r.slack, r.gap) for r in of(reports)] == [(3 * 65536, False), (3 * 65536, False), (0, True)]
+    assert [r.lost for r in of(reports)] == [{}, {"kernel_drops": 3}, {"not_capturing": 1}]
     assert of(reports, "by-packets")[0].slack == 3
     assert of(reports, STATUS_INTENT)[0].lost == {"kernel_drops": 3, "not_capturing": 1}
 

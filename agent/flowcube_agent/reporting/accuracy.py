@@ -14,8 +14,11 @@ LEADING_SHARE = 0.1
 """Distinct counts are judged on the keys that have at least this share of the largest count."""
 
 
-def of_bounds(job: Job, lower: Counts, upper: Counts, floor: int, total: int) -> Accuracy | None:
-    """Judged on every key that may be above the target's share, listed or not. The error stops at 100%."""
+def of_bounds(job: Job, lower: Counts, upper: Counts, floor: int, total: int, held_back: int) -> Accuracy | None:
+    """Judged on every key that may be above the target's share, listed or not. The error stops at 100%.
+
+    A Cold Filter widens bounds by what it has `held_back`, whatever its size. If that is too much, no size is named.
+    """
     if job.accuracy is None:
         return None
     threshold = job.accuracy.for_flows_above * total
@@ -24,7 +27,7 @@ def of_bounds(job: Job, lower: Counts, upper: Counts, floor: int, total: int) ->
     reached = min(1.0, float((widths / np.maximum(lower, 1)).max(initial=0)))
     # A bound is as wide as the traffic that shares its counters, which falls a little slower than memory grows.
     growth = 2 * float((widths / np.maximum(lower, threshold)).max(initial=0)) / job.accuracy.error
-    return _judged(job, job.accuracy.error, reached, growth)
+    return _judged(job, job.accuracy.error, reached, growth if held_back <= job.accuracy.error * threshold else 0)
 
 
 def of_interval(job: Job, error: float) -> Accuracy | None:
@@ -40,5 +43,6 @@ def of_distinct(job: Job, counts: Interval) -> Accuracy | None:
 
 def _judged(job: Job, target: float, reached: float, growth: float) -> Accuracy:
     memory = job.collection.memory
-    needed = min(MAX_MEMORY, 2 ** math.ceil(math.log2(max(1, memory) * max(growth, 1.5)))) if reached > target else 0
+    enough = min(MAX_MEMORY, 2 ** math.ceil(math.log2(max(1, memory) * max(growth, 1.5))))
+    needed = enough if reached > target and growth else 0
     return Accuracy(target=target, reached=reached, memory=memory, memory_needed=needed)

@@ -14,6 +14,7 @@ from flowcube_collector import payloads
 from flowcube_collector.report import Accuracy
 from flowcube_intents.jobs import Job
 from flowcube_sketches.arrays import Counts
+from flowcube_sketches.cold_filter import ColdFilter
 from flowcube_sketches.elastic import ElasticSketch
 from flowcube_sketches.registers import relative_error
 
@@ -52,7 +53,8 @@ def read_sketch(job: Job, tally: Tally, previous: Any) -> Reading:
     else:
         payload = payloads.Sketch(data=sketch.compress(COMPRESSION).to_bytes())
     flows = round(sketch.cardinality()) if isinstance(sketch, ElasticSketch) else 0
-    return Reading(payload, accuracy.of_bounds(job, top.lower, top.upper, top.floor, total), flows)
+    held_back = sketch.threshold if isinstance(sketch, ColdFilter) else 0
+    return Reading(payload, accuracy.of_bounds(job, top.lower, top.upper, top.floor, total, held_back), flows)
 
 
 def _changes(job: Job, sketch: Any, previous: Any) -> payloads.HeavyChanges:

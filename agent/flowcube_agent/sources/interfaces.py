@@ -58,17 +58,17 @@ class InterfaceCapture:
 
     def run(self, stop: Event) -> None:
         listeners: dict[Port, Listener] = {}
-        checked = time.time()
+        checked = time.monotonic()
         try:
             while not stop.is_set():
-                now = time.time()
+                # Measured back from now, so that a step of the clock does not look like time that was watched.
+                now, before, checked = time.time(), checked, time.monotonic()
+                since = now - (checked - before)
                 with self._lock:
                     needs = self._needs = {port: need for port, need in self._needs.items() if now < need.until}
                 for port in (listeners.keys() | self._problems.keys()) - needs.keys():
                     self._drop(listeners, port)
                     self._explain(port, "")
-                # After a step of the clock, the time in between never was.
-                since, checked = min(now, max(checked, now - 1)), now
                 for port, need in needs.items():
                     began = port not in listeners
                     if self._keep_up(listeners, port, need.workers):
