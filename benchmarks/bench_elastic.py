@@ -1,8 +1,8 @@
 """Elastic Sketch
 
 One core. Beside the authors' C++ (BlockLiu/ElasticSketchCode, `g++ -O3 -march=native`, 150 KiB of it heavy), both count
-4-byte keys in 600 KiB and take turns. Errors are means over all flows. `lognormal`, `churn` and `scan` are streams that
-the sketch's speed and counters were not tuned to.
+4-byte keys in 600 KiB and take turns. Errors are means over all flows. `lognormal`, `churn` and `scan` were not used
+for tuning with 4-byte keys; `lognormal` and `churn` did help to choose the seats and votes of long keys.
 
 `FLOWCUBE_PEER_ELASTIC` names the authors' code wrapped as `benchmarks/peers.py` describes. With the setting
 `statistics` it also prints its cardinality, its entropy, the seconds that its distribution took, and that distribution

@@ -43,7 +43,7 @@ def zipf(skew: float, flows: int = 1_000_000, packets: int = PACKETS, seed: int 
 def trains(stream: Stream, mean: float, seed: int = 0) -> Stream:
     """As many packets, but back to back in runs of geometric length."""
     starts = np.random.default_rng(seed).random(len(stream)) < 1 / mean
-    return stream[np.cumsum(starts) - starts[0]]
+    return np.take(stream, np.cumsum(starts) - int(starts[0]))
 
 
 def churn(flows: int, seed: int) -> Stream:

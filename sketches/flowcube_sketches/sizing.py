@@ -61,7 +61,7 @@ def elastic_memory(key_bytes: int, share: float, error: float, *, top: int = 0) 
 
 def _heavy_share(key_bytes: int) -> float:
     """Long keys get a larger share, since their seats cost more."""
-    return 1 / 6 if key_bytes <= 4 else 0.5
+    return 1 / 6 if key_bytes <= 4 else 5 / 8
 
 
 def _overhead(memory: int, key_bytes: int) -> int:

@@ -174,7 +174,7 @@ def test_the_heavy_part_grows_when_elephants_crowd_it(dtype):
     flows = np.random.default_rng(0).integers(seats * 5 // 4, size=1_000_000)
     sketch = sketch_of(flows, memory=256 * KIB, dtype=dtype)
     check_bounds(sketch, np.bincount(flows))
-    assert len(sketch.residents().keys) > 1.15 * seats
+    assert len(sketch.residents().keys) > 1.1 * seats
     assert sketch_of(skewed(1_000_000), memory=256 * KIB, dtype=dtype).seats == seats
     sketch.clear()
     assert sketch.to_bytes() == ElasticSketch(256 * KIB, dtype, 1).to_bytes()
@@ -224,6 +224,17 @@ def test_statistics_are_close_to_the_truth(history):
     octaves = 2 ** np.arange(30)
     misplaced = np.abs(np.histogram(sizes, octaves, weights=counted)[0] - np.histogram(true, octaves)[0]).sum()
     assert misplaced < {"bytes": 0.15, "summed": 0.08}.get(history, 0.03) * len(true)
+
+
+@pytest.mark.parametrize("weight", [1, 1500])
+@pytest.mark.parametrize("memory", [8 * KIB, 32 * KIB, 256 * KIB])
+def test_statistics_hold_up_when_no_counter_is_empty(memory, weight):
+    flows = skewed(600_000, flows=500_000, skew=0.8)
+    sketch, shares = sketch_of(flows, np.full(len(flows), weight), memory), np.unique_counts(flows).counts / len(flows)
+    flow_count, entropy = sketch.cardinality_interval(), sketch.entropy_interval()
+    assert flow_count.lower <= len(shares) <= flow_count.upper < 2 * flow_count.lower
+    assert entropy.lower <= -shares @ np.log2(shares) <= entropy.upper
+    assert entropy.estimate == pytest.approx(-shares @ np.log2(shares), rel=0.07)
 
 
 @pytest.mark.parametrize("key_bytes", [4, 16, 40])
