@@ -48,9 +48,16 @@ def inline(function: Any = None, /, *, checked: bool = False) -> Any:
 
     def declare(function: Function) -> Function:
         options = {"boundscheck": checked, "_nrt": False, "forceinline": True, "no_cpython_wrapper": True}
-        return cast(Function, _dispatcher(function, **options))
+        dispatcher = _dispatcher(function, **options)
+        # No entry for Python is compiled, which saves time. Numba would still jump to it, and crash.
+        dispatcher._insert, dispatcher._compile_for_args = lambda *_: None, _refuse_call
+        return cast(Function, dispatcher)
 
     return declare(function) if function else declare
+
+
+def _refuse_call(*arguments: object) -> None:
+    raise TypeError("only a kernel can call an @inline function")
 
 
 def _dispatcher(function: Callable[..., Any], **options: bool) -> Any:

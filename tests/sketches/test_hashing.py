@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from flowcube_sketches.arrays import key_words
-from flowcube_sketches.hashing import hash_keys, secret_of, unscramble
+from flowcube_sketches.hashing import hash_keys, mix, secret_of, unscramble
 
 COUNT = 2**17
 
@@ -24,6 +24,11 @@ def test_a_one_word_key_can_be_read_back_from_its_hash():
     words, secret = key_words([0, 1, 12345, 2**32 - 1], np.dtype("u4")), secret_of(7)
     upper = (hash_keys(words, secret) >> 32).astype(np.uint32)
     assert np.array_equal(unscramble(upper[:, None], secret), words)
+
+
+def test_python_cannot_call_a_piece_of_a_kernel():
+    with pytest.raises(TypeError, match="only a kernel"):
+        mix(np.uint64(1))
 
 
 def test_gaps_between_fields_are_no_part_of_a_key():
