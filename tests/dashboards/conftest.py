@@ -41,7 +41,7 @@ def visit(browser):
         page = browser.new_page(base_url=server.url, **{"viewport": {"width": 1400, "height": 900}} | options)
         page.set_default_timeout(PATIENCE)
         page.faults = []
-        page.on("console", lambda message: message.type == "error" and page.faults.append(message.text))
+        page.on("console", lambda note: note.type == "error" and page.faults.append(f"{note.text} {note.location}"))
         page.on("pageerror", lambda error: page.faults.append(error.stack))
         page.on("request", lambda request: server.url in request.url or page.faults.append(request.url))
         pages.append(page)
@@ -51,4 +51,4 @@ def visit(browser):
     yield open_page
     for page in pages:
         page.close()
-        assert page.faults == []
+        assert not page.faults, page.faults

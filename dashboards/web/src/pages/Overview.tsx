@@ -156,7 +156,11 @@ function Summary({ main, intents }: { main: Stored; intents: Stored[] }) {
               { title: "Worst on", cell: ({ device }) => device },
               { title: "Error", kind: "number", cell: ({ reached }) => percent(reached) },
               { title: "Target", kind: "number", cell: ({ target }) => percent(target) },
-              { title: "Needs", kind: "number", cell: ({ memory_needed }) => memory(memory_needed) },
+              {
+                title: "Needs",
+                kind: "number",
+                cell: ({ memory_needed }) => memory_needed > 0 && memory(memory_needed),
+              },
             ]}
           />
         </Card>

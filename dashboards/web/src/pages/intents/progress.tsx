@@ -15,7 +15,7 @@ export function AccuracyReached({ summary }: Props) {
       <Badge word={reached.met ? "met" : "missed"} /> {percent(reached.reached)}{" "}
       <span className="muted">
         against {percent(reached.target)}
-        {!reached.met && `; ${reached.device} needs ${memory(reached.memory_needed)}`}
+        {reached.memory_needed > 0 && `; ${reached.device} needs ${memory(reached.memory_needed)}`}
       </span>
     </>
   );
