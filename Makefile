@@ -3,6 +3,10 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 WEB := dashboards/web
 APP := dashboards/flowcube_dashboards/static/index.html
+# What tests and benchmarks run, each as DEBIAN_PACKAGE:COMMAND_OR_FILE.
+TOOLS := chromium:chromium default-jre-headless:java ethtool:ethtool git:git iproute2:ip maven:mvn \
+	netbase:/etc/services nftables:nft openssl:openssl pmacct:pmacctd snmpd:snmpd softflowd:softflowd \
+	tcpreplay:tcpreplay util-linux:setpriv
 
 .PHONY: setup demo test lint bench
 
@@ -12,8 +16,7 @@ demo: setup
 	$(BIN)/flowcube demo $(ARGS)
 
 test: lint
-	scripts/need default-jre-headless:java maven:mvn chromium:chromium iproute2:ip nftables:nft ethtool:ethtool \
-		tcpreplay:tcpreplay softflowd:softflowd snmpd:snmpd pmacct:pmacctd netbase:/etc/services openssl:openssl
+	scripts/need $(TOOLS)
 	$(BIN)/pytest $(ARGS)
 
 lint: setup .venv/has-test
@@ -25,7 +28,7 @@ lint: setup .venv/has-test
 	cd $(WEB) && npm run --silent types && npm run --silent check
 
 bench: setup .venv/has-test .venv/has-bench
-	scripts/need time:/usr/bin/time nfdump:nfdump pmacct:pmacctd softflowd:softflowd tcpreplay:tcpreplay
+	scripts/need time:/usr/bin/time nfdump:nfdump nfdump-sflow:sfcapd zstd:zstd $(TOOLS)
 	$(BIN)/python -m benchmarks --write $(ONLY)
 
 $(BIN)/pip:

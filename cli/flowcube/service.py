@@ -12,13 +12,17 @@ from flowcube_dashboards.tokens import token
 
 
 def standing_roles(installation: Installation, *, collector: bool = True, agent: bool = True) -> dict[str, Role]:
-    """The roles of a server. The store opens here, so that a fault in its settings ends the command."""
-    store, kafka = installation.store, installation.settings.kafka
-    roles: dict[str, Role] = {"upkeep": lambda stop: Upkeep(store).run(stop), "watcher": installation.watcher.run}
+    """The roles of a server."""
+    installation.check_store()
+    kafka = installation.settings.kafka
+    roles: dict[str, Role] = {
+        "upkeep": lambda stop: Upkeep(installation.store).run(stop),
+        "watcher": lambda stop: installation.watcher.run(stop),
+    }
     if collector and kafka:
         from flowcube_collector.consumer import GroupMember
 
-        roles["collector"] = lambda stop: GroupMember(kafka, installation.directory).run(store, stop)
+        roles["collector"] = lambda stop: GroupMember(kafka, installation.directory).run(installation.store, stop)
     if agent:
         from flowcube.local_agent import agent_role
 

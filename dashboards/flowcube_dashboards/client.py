@@ -1,6 +1,8 @@
 """Calling operations on a running server."""
 
+import socket
 import ssl
+import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -17,6 +19,14 @@ if TYPE_CHECKING:
     from flowcube_collector.report import Report
 
 TIMEOUT = httpx.Timeout(300, connect=5)
+KEEP_ALIVE = [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)]
+"""An answer may take minutes, but a server that has died behind a cut link is given up after 25 s."""
+if sys.platform == "linux":
+    KEEP_ALIVE += [
+        (socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 10),
+        (socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 5),
+        (socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 25_000),
+    ]
 
 
 class Client:
@@ -44,17 +54,16 @@ class Client:
         """The operation's reply, or the error that it would have raised in this process."""
         in_query = operation.method == "GET"
         fields = request.model_dump(mode="json", by_alias=True, exclude_none=in_query)
+        transport = httpx.HTTPTransport(verify=self._trust, socket_options=KEEP_ALIVE)
         try:
-            response = httpx.request(
-                operation.method,
-                self._url + operation.path,
-                params=fields if in_query else None,
-                json=None if in_query else fields,
-                headers={"Authorization": f"Bearer {self._token}"},
-                verify=self._trust,
-                timeout=TIMEOUT,
-                trust_env=False,
-            )
+            with httpx.Client(transport=transport, timeout=TIMEOUT) as http:
+                response = http.request(
+                    operation.method,
+                    self._url + operation.path,
+                    params=fields if in_query else None,
+                    json=None if in_query else fields,
+                    headers={"Authorization": f"Bearer {self._token}"},
+                )
         except httpx.TransportError as error:
             raise UnavailableError(f"cannot reach the server at {self._url}: {error}") from error
         is_json = response.headers.get("content-type") == "application/json"

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from flowcube_dashboards.settings import Settings
 from flowcube_intents.loading import load
-from flowcube_sketches.errors import NotFoundError
+from flowcube_sketches.errors import NotFoundError, UnavailableError
 
 if TYPE_CHECKING:
     from flowcube_collector.publisher import Publisher
@@ -58,6 +58,11 @@ class Installation:
         from flowcube_collector.store import Store
 
         return self._opened.enter_context(closing(Store(self.settings.store, self.directory)))
+
+    def check_store(self) -> None:
+        """Fail now on what only the user can mend. A server that is merely away is waited for by whoever needs it."""
+        with suppress(*[UnavailableError] if self.settings.store.url else []):
+            _ = self.store
 
     @_Once
     def state(self) -> "AppliedState":
