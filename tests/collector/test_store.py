@@ -68,6 +68,13 @@ def test_every_table_is_synced_to_disk(store):
     assert all("fsync_after_insert = 1" in sql for (sql,) in schema(store)[0] if "VIEW" not in sql)
 
 
+def test_short_commands_leave_no_pile_of_replaced_parts(tmp_path):
+    for number in range(20):
+        with Store(StoreSettings(), tmp_path) as store:
+            put(store, [report(window=START + 10 * number)])
+    assert len(list(tmp_path.glob(".flowcube/store/data/flowcube/reports/*_*"))) <= 20
+
+
 def test_a_store_of_a_newer_flowcube_is_refused(store):
     store.insert("migrations", [{"version": 999, "name": "future"}])
     with pytest.raises(ConflictError, match=r"newer flowcube .*999_future"):
