@@ -63,6 +63,11 @@ def _run(
 
         return InterfaceCapture(sink)
 
+    def kernel(sink: Sink, seed: int) -> Source:
+        from flowcube_agent.xdp.source import XdpInterfaces
+
+        return XdpInterfaces(sink, seed)
+
     def exports(sink: Sink, seed: int) -> Source:
         from flowcube_agent.exports.source import ExportListener
 
@@ -78,7 +83,7 @@ def _run(
 
         return P4Switches(sink, seed, directory, settings.p4)
 
-    sources = {"software": interfaces, "export": exports, "poll": polls, "p4": switches}
+    sources = {"software": interfaces, "xdp": kernel, "export": exports, "poll": polls, "p4": switches}
     # Without a job, the listener still names the exporters that the inventory lacks.
     standing = {"export"} if settings.agent.exports else set()
     enrich = enricher(open_databases(settings.geoip, directory))

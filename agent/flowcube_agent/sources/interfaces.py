@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from flowcube_agent.source import Sink
 from flowcube_agent.sources.listener import KERNEL_DROPS, Listener
+from flowcube_agent.sources.problems import Problems
 from flowcube_intents.jobs import Job
 from flowcube_intents.targets.software import CaptureSource
 from flowcube_sketches.errors import FlowcubeError
@@ -38,7 +39,7 @@ class InterfaceCapture:
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
         self._needs: dict[Port, _Need] = {}
-        self._problems: dict[Port, str] = {}
+        self._problems = Problems(sink)
         self._lock = Lock()
 
     def set_jobs(self, jobs: Sequence[Job]) -> None:
@@ -66,9 +67,9 @@ class InterfaceCapture:
                 since = now - (checked - before)
                 with self._lock:
                     needs = self._needs = {port: need for port, need in self._needs.items() if now < need.until}
-                for port in (listeners.keys() | self._problems.keys()) - needs.keys():
+                for port in {*listeners, *map(Port._make, self._problems)} - needs.keys():
                     self._drop(listeners, port)
-                    self._explain(port, "")
+                    self._problems.explain(port, "")
                 for port, need in needs.items():
                     began = port not in listeners
                     if self._keep_up(listeners, port, need.workers):
@@ -95,20 +96,11 @@ class InterfaceCapture:
             listeners[port].check()
         except Exception as error:
             self._drop(listeners, port)
-            self._explain(port, str(error) or repr(error), unexpected=not isinstance(error, FlowcubeError))
+            self._problems.explain(port, str(error) or repr(error), unexpected=not isinstance(error, FlowcubeError))
             return False
-        self._explain(port, "")
+        self._problems.explain(port, "")
         return unbroken
 
     def _drop(self, listeners: dict[Port, Listener], port: Port) -> None:
         if port in listeners:
             listeners.pop(port).close()
-
-    def _explain(self, port: Port, problem: str, unexpected: bool = False) -> None:
-        if problem != self._problems.get(port, ""):
-            self._sink.observe(port.device, {f"problem.{port.interface}": problem or None})
-            if problem:
-                self._problems[port] = problem
-                log.error("%s: %s", port.device, problem, exc_info=unexpected)
-            else:
-                del self._problems[port]

@@ -15,6 +15,7 @@ from flowcube_intents.model import Model, SetOf
 from flowcube_intents.quantities import Share, Size, format_duration, format_share, format_size
 from flowcube_intents.secret import Secret
 from flowcube_intents.targets.base import Collection, Source
+from flowcube_intents.targets.data_plane import check_within_reach
 from flowcube_sketches.errors import InputError
 from flowcube_sketches.hardware_shape import HardwareShape, fit_shape, hardware_memory
 
@@ -23,7 +24,6 @@ BLOCK = 64
 """Cells that one probe reads."""
 SWITCH_FIELDS = tuple(name for name, field in FIELDS.items() if not field.enriched)
 
-_MEASURES = ("top", "total", "changes", "flows")
 _MAX_CONDITIONS = 32
 _MAX_RANGES = 16_000
 _LEAST_BANK = 7 * 1024
@@ -136,7 +136,7 @@ class P4Source(Source):
 
     def collect(self, demand: Demand) -> P4Collection:
         """Raises `InputError`, saying what would do, for what the switch cannot measure."""
-        _check_within_reach(demand)
+        _check_limits(demand)
         model, cold_share = demand.model, self.cold_filter or 0.0
         if model.measure == "total":
             return P4Collection()
@@ -166,15 +166,8 @@ def _bank_memory(demand: Demand, cold_share: float) -> int:
     return bank
 
 
-def _check_within_reach(demand: Demand) -> None:
+def _check_limits(demand: Demand) -> None:
     model = demand.model
-    elsewhere = "scope this intent to devices that capture in software"
-    fields = [field.name for field in model.key] + [name for condition in model.filter for name in condition.fields]
-    if model.measure not in _MEASURES:
-        raise InputError(f"a P4 switch measures {', '.join(_MEASURES)}, but not {model.measure}; {elsewhere}")
-    if model.header == "inner":
-        raise InputError(f"a P4 switch reads only the outer header; {elsewhere}")
-    if unknown := [name for name in fields if name not in SWITCH_FIELDS]:
-        raise InputError(f"a P4 switch cannot look up {unknown[0]}; use prefixes, or {elsewhere}")
+    check_within_reach(model, "a P4 switch")
     if len(model.filter) > _MAX_CONDITIONS or sum(len(condition.ranges) for condition in model.filter) > _MAX_RANGES:
         raise InputError(f"a filter on a P4 switch may have {_MAX_CONDITIONS} conditions and {_MAX_RANGES:,} ranges")
