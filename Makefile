@@ -4,9 +4,9 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 WEB := dashboards/web
 APP := dashboards/flowcube_dashboards/static/index.html
 # What tests and benchmarks run, each as DEBIAN_PACKAGE:COMMAND_OR_FILE.
-TOOLS := chromium:chromium default-jre-headless:java ethtool:ethtool git:git iproute2:ip maven:mvn \
-	netbase:/etc/services nftables:nft openssl:openssl pmacct:pmacctd snmpd:snmpd softflowd:softflowd \
-	tcpreplay:tcpreplay util-linux:setpriv
+TOOLS := chromium:chromium clang:clang default-jre-headless:java ethtool:ethtool git:git iproute2:ip maven:mvn \
+	libbpf-dev:/usr/include/bpf/bpf_helpers.h netbase:/etc/services nftables:nft openssl:openssl pmacct:pmacctd \
+	snmpd:snmpd softflowd:softflowd tcpreplay:tcpreplay util-linux:setpriv
 
 .PHONY: setup demo test lint bench
 

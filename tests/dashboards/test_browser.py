@@ -142,15 +142,15 @@ def test_slice_split_and_pivot_the_cube(demo, visit):
 
 
 def test_plan_apply_and_revert(demo, visit):
-    file = demo.workspace / "intents" / "video.yaml"
+    file = demo.workspace / "intents" / "source-entropy.yaml"
     original = file.read_text()
-    page = visit(demo, "/intents?intent=video&edit=yaml")
+    page = visit(demo, "/intents?intent=source-entropy&edit=yaml")
     page.get_by_label("Token").press_sequentially(flowcube("-C", demo.workspace, "token").stdout)
-    editor = page.get_by_label("intents/video.yaml")
+    editor = page.get_by_label("intents/source-entropy.yaml")
 
     editor.fill(original.replace("5m", "soon"))
     page.get_by_role("button", name="Plan", exact=True).click()
-    expect(page.get_by_role("alert")).to_contain_text(re.compile(r"intents/video.yaml:\d+"))
+    expect(page.get_by_role("alert")).to_contain_text(re.compile(r"intents/source-entropy.yaml:\d+"))
     assert "400" in page.faults.pop()
 
     editor.fill(original.replace("5m", "1m"))
@@ -168,7 +168,7 @@ def test_plan_apply_and_revert(demo, visit):
     page.get_by_role("button", name="Plan", exact=True).click()
     page.get_by_role("button", name="Apply").click()
     expect(page.get_by_role("dialog")).to_contain_text("Applied as changeset")
-    assert httpx.get(f"{demo.url}/api/intent?intent=video").json()["summary"]["every"] == 300
+    assert httpx.get(f"{demo.url}/api/intent?intent=source-entropy").json()["summary"]["every"] == 300
 
 
 def test_the_sign_in_address_leaves_no_token_in_the_history(demo, visit):
