@@ -8,7 +8,7 @@ import subprocess
 import threading
 import time
 from collections import Counter
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 
@@ -20,7 +20,7 @@ from flowcube_collector.report import STATUS_INTENT
 from flowcube_intents.targets.software import CaptureSource
 from tests.support.command import FLOWCUBE, flowcube, flowcube_json
 from tests.support.jobs import make_job
-from tests.support.namespaces import Namespace
+from tests.support.namespaces import only
 from tests.support.packets import UDP, ethernet, ipv4, ipv6, mpls, pcap, tcp, udp, vxlan
 from tests.support.processes import Process, eventually
 from tests.support.traffic import capture_of, traffic
@@ -31,31 +31,12 @@ pytestmark = pytest.mark.skipif(
 ROWS = traffic(5000)
 
 
-class Wire:
-    """What is replayed arrives at `tap`, in the namespace `host`."""
-
-    def __init__(self, cleanup):
-        self.host, self.sender = Namespace(cleanup), Namespace(cleanup)
-        self.connect()
-
-    def connect(self):
-        self.host.link("tap", self.sender, "out")
-
-    def replay(self, capture, loops=1):
-        self.sender.run(f"tcpreplay -q -i out --topspeed --preload-pcap --loop {loops} {capture}")
-
-    @contextmanager
-    def listening(self, feed, interface="tap", workers=1, dropped=None):
-        with self.host.entered():
-            listener = Listener(interface, workers, feed, dropped)
-        with closing(listener):
-            yield
-
-
-@pytest.fixture
-def wire():
-    with ExitStack() as cleanup:
-        yield Wire(cleanup)
+@contextmanager
+def listening(wire, feed, interface="tap", workers=1, dropped=None):
+    with wire.host.entered():
+        listener = Listener(interface, workers, feed, dropped)
+    with closing(listener):
+        yield
 
 
 @pytest.fixture
@@ -87,14 +68,14 @@ def test_live_and_file_give_equal_results(wire, capture, tmp_path, options):
 
 def test_workers_share_the_packets_and_see_each_once(wire, capture):
     seen = Counter()
-    with wire.listening(lambda batch: seen.update({threading.get_ident(): len(batch.rows)}), workers=3):
+    with listening(wire, lambda batch: seen.update({threading.get_ident(): len(batch.rows)}), workers=3):
         wire.replay(capture)
     assert (len(seen), seen.total()) == (3, len(ROWS))
 
 
 def test_offloaded_packets_count_in_full_and_loopback_counts_once(wire):
     batches, size = [], 1 << 20
-    with wire.listening(lambda batch: batches.append(batch.rows), "lo"), wire.host.entered():
+    with listening(wire, lambda batch: batches.append(batch.rows), "lo"), wire.host.entered():
         server = socket.create_server(("127.0.0.1", 0))
         with server, socket.create_connection(server.getsockname()) as client, server.accept()[0] as accepted:
             threading.Thread(target=client.sendall, args=[bytes(size)]).start()
@@ -112,7 +93,7 @@ def test_a_stalled_worker_goes_heavy_only_and_every_drop_is_counted(wire, captur
         batches.append((len(batch.rows), batch.overloaded))
 
     loops = 3 * BLOCKS * BLOCK_BYTES // (SNAP_BYTES * len(ROWS))
-    with wire.listening(feed, dropped=lambda *drop: drops.append(drop)):
+    with listening(wire, feed, dropped=lambda *drop: drops.append(drop)):
         try:
             wire.replay(capture, loops)
         finally:
@@ -151,10 +132,6 @@ def test_an_interface_that_is_gone_is_a_gap_until_it_is_back(wire, capture):
     reports += meter.flush(time.time())
     assert sum(report.packets for report in reports) == len(ROWS)
     assert (reports[-1].intent, reports[-1].payload.facts) == (STATUS_INTENT, {})
-
-
-def only(capability):
-    return ["setpriv", f"--bounding-set=-all{capability}", "--inh-caps=-all"]
 
 
 def test_a_missing_capability_or_interface_is_named(wire):

@@ -42,6 +42,11 @@ class Namespace:
                 _set_namespace(home.fileno())
 
 
+def only(capabilities: str) -> list[str]:
+    """A prefix that leaves a command no capabilities but these, given as `,+net_raw`."""
+    return ["setpriv", f"--bounding-set=-all{capabilities}", "--inh-caps=-all"]
+
+
 def _set_namespace(descriptor: int) -> None:
     if ctypes.CDLL(None, use_errno=True).setns(descriptor, 0):
         raise OSError(ctypes.get_errno(), "setns failed")
