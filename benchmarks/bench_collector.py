@@ -16,6 +16,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -54,7 +55,7 @@ def _throughput(scratch: Path, kafka: KafkaSettings, reports: list[Report]) -> T
 
         def bare() -> float:
             store.execute("TRUNCATE TABLE reports")
-            return seconds(lambda: [store.insert_packed("reports", rows.COLUMNS, batch, "Native") for batch in batches])
+            return sum(seconds(partial(store.insert_packed, "reports", rows.COLUMNS, b, "Native")) for b in batches)
 
         def collect() -> float:
             store.execute("TRUNCATE TABLE reports")

@@ -91,7 +91,7 @@ def _filled() -> Path:
 
 def _ask(client: httpx.Client, hours: int, view: dict[str, Any], chance: random.Random) -> float:
     start = START + chance.randint(0, (HOURS - hours) * HOUR)
-    question = {"intent": INTENT, "start": start, "end": start + hours * HOUR, "points": 200} | view
+    question: dict[str, Any] = {"intent": INTENT, "start": start, "end": start + hours * HOUR, "points": 200} | view
     return 1000 * seconds(lambda: client.get("/api/traffic", params=question).raise_for_status())
 
 

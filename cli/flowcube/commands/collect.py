@@ -1,11 +1,10 @@
 """`flowcube collect`."""
 
-from contextlib import suppress
 from typing import Annotated
 
 import typer
 
-from flowcube_sketches.errors import InputError, UnavailableError
+from flowcube_sketches.errors import InputError
 
 app = typer.Typer()
 
@@ -35,9 +34,7 @@ def collect(
         stop = until_signalled()
         if metrics_port:
             start_http_server(metrics_port, metrics_host)
-        # A server may be down for now, but a secret that is missing or a store that is taken will stay so.
-        with suppress(UnavailableError):
-            _ = installation.store
+        installation.check_store()
         member = GroupMember(kafka, installation.directory)
         roles: dict[str, Role] = {
             "collector": lambda stop: member.run(installation.store, stop),
