@@ -1,6 +1,6 @@
 """Rollups are computed again whenever their reports change, never incremented, so a replay is harmless."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,7 +32,7 @@ _HEAD = {**AGGREGATES, "stored_at": "min(stored_at)", "jobs": "arraySort(groupUn
 _PLACE = ("window", "device", "meaning")
 
 
-def roll_up(store: Store, intent: str, now: float) -> int:
+def roll_up(store: Store, intent: str, now: float, stopping: Callable[[], bool] = lambda: False) -> int:
     """Build the intent's rollups that are missing or stale, and return how many buckets that was.
 
     Any number of processes may do this at once, and any may be killed at any point.
@@ -54,6 +54,8 @@ def roll_up(store: Store, intent: str, now: float) -> int:
             due = _due(ledger, span, buckets) & (buckets.window + span <= closed)
             costs = np.minimum(buckets.cost, rollup_cost * span // ledger.spans[level - 1]) if level else buckets.cost
             for chunk in _chunks(due, costs):
+                if stopping():
+                    return built
                 children = ledger.cover(ledger.spans[:level], rollup_cost, np.repeat(chunk, buckets.minutes))
                 build = _Build(store, intent, span, merged, children)
                 if in_sql := [meaning for meaning, kind in kinds.items() if kind not in rows.MERGED_KINDS]:
@@ -66,21 +68,27 @@ def roll_up(store: Store, intent: str, now: float) -> int:
                     "seals", [place | {"window": window, "signature": signature} for window, signature in seals]
                 )
                 ledger.note_sealed(span, buckets.signature[chunk])
-            built += int(due.sum())
-    BUILT.inc(built)
+                built += int(chunk.sum())
+                BUILT.inc(int(chunk.sum()))
     return built
 
 
 def discard_rollups(store: Store, intent: str, where: str) -> None:
-    """Remove the rollups that meet a condition. Their seals go first, so that no query counts on them."""
-    where = f"intent = {{intent:String}} AND {where}"
-    parameters = {"intent": intent}
-    for span, first, last in store.rows(
-        f"SELECT span, min(window), max(window) FROM rollups WHERE {where} GROUP BY span", parameters
-    ):
-        doomed = f"intent = {{intent:String}} AND span = {span} AND window BETWEEN {first} AND {last}"
-        store.delete("seals", doomed, parameters)
-        store.delete("rollups", doomed, parameters)
+    """Remove the buckets that have a rollup which meets a condition. Seals go first, so that no query counts on them.
+
+    The caller must then change the reports of each such bucket. That voids a seal which was written meanwhile.
+    """
+    of_intent, parameters = "intent = {intent:String}", {"intent": intent}
+    found = store.rows(
+        f"SELECT span, groupUniqArray(window) FROM rollups WHERE {of_intent} AND ({where}) GROUP BY span", parameters
+    )
+    for table in ("seals", "rollups") if found else ():
+        store.delete(table, f"{of_intent} AND ({in_buckets(dict(found))})", parameters)
+
+
+def in_buckets(windows: Mapping[int, Iterable[int]]) -> str:
+    """A condition on rollups or seals, from the windows of each span."""
+    return " OR ".join(f"span = {span} AND window IN {sorted(set(starts))}" for span, starts in windows.items())
 
 
 def _due(ledger: Ledger, span: int, buckets: Buckets) -> NDArray[np.bool_]:

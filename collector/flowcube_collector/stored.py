@@ -8,8 +8,9 @@ import numpy as np
 from msgspec.structs import replace as changed
 
 from flowcube_collector import payloads, rows, wire
+from flowcube_collector.cover import SPANS
 from flowcube_collector.report import END_OF_TIME, Report
-from flowcube_collector.rollups import discard_rollups
+from flowcube_collector.rollups import discard_rollups, in_buckets
 from flowcube_collector.store import Parameters, Store
 
 FEED_PATIENCE = 60 * 10**9
@@ -92,7 +93,7 @@ def replace(store: Store, corrected: Iterable[Report], now: float) -> None:
     for report in corrected:
         by_intent.setdefault(report.intent, []).append(wire.decode(wire.encode(report)))
     for intent, group in by_intent.items():
-        windows = [report.window for report in group]
-        discard_rollups(store, intent, f"window <= {max(windows)} AND window + span > {min(windows)}")
+        buckets = {span: [report.window // span * span for report in group] for span in SPANS}
+        discard_rollups(store, intent, in_buckets(buckets))
         revision = time.time_ns()
         store.insert_packed("reports", rows.COLUMNS, b"".join(rows.to_row(r, int(now), revision) for r in group))

@@ -29,6 +29,7 @@ class Upkeep:
         self._store = store
         self._rolled: dict[str, int] = {}
         self._next_expiry = 0.0
+        self._stop = threading.Event()
 
     def step(self, now: float) -> None:
         """Do what is due. A failure is logged, and holds up nothing else."""
@@ -39,6 +40,7 @@ class Upkeep:
 
     def run(self, stop: threading.Event, in_charge: Callable[[], bool] = lambda: True) -> None:
         """Step until `stop` is set. After a long step, it rests longer."""
+        self._stop = stop
         while True:
             started = time.monotonic()
             if in_charge():
@@ -51,7 +53,9 @@ class Upkeep:
             f"SELECT intent, {cover.SIGNATURE} FROM reports GROUP BY intent HAVING sum(cost) >= {cover.CHEAP}"
         ):
             changed = self._rolled.get(intent) != signature
-            if changed and self._attempt(f"roll up {intent}", partial(roll_up, self._store, intent, now)):
+            if changed and self._attempt(
+                f"roll up {intent}", partial(roll_up, self._store, intent, now, self._stop.is_set)
+            ):
                 self._rolled[intent] = signature
 
     def _attempt(self, chore: str, work: Callable[[], object]) -> bool:

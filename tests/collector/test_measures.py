@@ -111,7 +111,8 @@ def test_entropy_is_a_mean(twice):
 
 def test_a_distribution_is_a_mean(twice):
     sizes = [payloads.Distribution(sizes=counts(2, 10 + n % 2), flows=np.array([8.0, 3.0])) for n in range(12)]
-    found = twice([report(s, **place) for s, place in zip(sizes, PLACES, strict=True)])
+    found = twice([report(s, **place) for s, place in zip(sizes, PLACES, strict=True)], step=300)
+    assert found.value.series.estimate == [11, 11]
     assert ([(c.size, c.flows) for c in found.sizes], found.value.estimate) == ([(2, 8), (10, 1.5), (11, 1.5)], 11)
 
 

@@ -36,7 +36,6 @@ def distribution(frame: Frame, now: float) -> Answer:
         flows.update(step)
     value = Figure(estimate=flows.total() / reports)
     scan.draw(
-        scan,
         value,
         scan.spread([sum(step.values()) for step in scan.columns["sums"]]) / np.maximum(scan.array("reports"), 1),
     )
