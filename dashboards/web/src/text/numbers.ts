@@ -13,8 +13,11 @@ export function quantity(value: number | null | undefined, unit = ""): string {
   const rounded = Number(value.toPrecision(3));
   const power = Math.max(0, Math.min(PREFIXES.length - 1, Math.floor(Math.log10(Math.abs(rounded)) / 3)));
   const digits = Number((rounded / 1000 ** power).toPrecision(3));
+  if (unit === "percent") return `${rounded}%`;
   const symbol = SYMBOLS[unit];
-  return symbol ? `${digits} ${PREFIXES[power]}${symbol}` : `${digits}${PREFIXES[power]} ${unit}`.trimEnd();
+  return symbol
+    ? `${digits} ${PREFIXES[power]}${symbol}`
+    : `${digits}${PREFIXES[power]} ${unit.replace(/^count/, "")}`.trimEnd();
 }
 
 export const count = (value: number) => value.toLocaleString("en");

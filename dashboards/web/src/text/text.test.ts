@@ -9,6 +9,8 @@ test.each([
   [-1_250_000_000, "bytes", "-1.25 GB"],
   [0.5, "packets/s", "0.5 pkt/s"],
   [40_200, "sources", "40.2k sources"],
+  [9180, "count", "9.18k"],
+  [37.42, "percent", "37.4%"],
   [null, "bytes", "unknown"],
 ])("%s %s reads %s", (value, unit, text) => expect(quantity(value, unit)).toBe(text));
 

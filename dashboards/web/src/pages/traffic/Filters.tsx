@@ -5,8 +5,14 @@ import { Ask } from "../../parts/Ask";
 import { Chip } from "../../parts/marks";
 import { toggled, useView } from "../../state/view";
 
+interface Props {
+  question: Query<"/api/traffic">;
+  fields: string[];
+  regroups?: boolean;
+}
+
 /** Filters on devices and key fields, completed from what is stored, and the fields to group by. */
-export function Filters({ question, fields }: { question: Query<"/api/traffic">; fields: string[] }) {
+export function Filters({ question, fields, regroups }: Props) {
   const view = useView();
   const [text, setText] = useState("");
   const [, field = "", operator = "", typed = ""] = /^(.*?)(!?=)(.*)$/.exec(useDeferredValue(text)) ?? [];
@@ -40,7 +46,7 @@ export function Filters({ question, fields }: { question: Query<"/api/traffic">;
           <Chip key={condition} text={condition} without={view.link({ where: toggled(where, condition) })} />
         ))}
       </div>
-      {fields.length > 1 && (
+      {regroups && fields.length > 1 && (
         <div className="row">
           <span className="muted">Group by</span>
           <nav className="tabs" aria-label="Group by">

@@ -164,7 +164,11 @@ export function SeriesChart({ answer, stacked, previous, annotations, height = 3
               symbolSize: 11,
               data: marks.map(({ time, change, severity, count }) => ({
                 xAxis: millis(time),
-                lineStyle: { color: look()[toneOf(severity)], type: "dashed" },
+                lineStyle: {
+                  color: look()[toneOf(severity)],
+                  type: "dashed",
+                  opacity: severity === "operational" ? 0.35 : 1,
+                },
                 label: {
                   show: marks.every((other) => other.change === change || !near(other.time, time)),
                   color: look()[toneOf(severity)],

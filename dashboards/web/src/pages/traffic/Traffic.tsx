@@ -21,6 +21,14 @@ import { Sankey, Sizes } from "./shapes";
 import { drilled, exportRows, FlowTable, MoveTable } from "./tables";
 import { WhyDrawer } from "./WhyDrawer";
 
+const TITLES: Record<string, string> = {
+  changes: "Heavy changes",
+  distinct: "Keys with the most distinct values",
+  counters: "Mean of each counter's polls",
+};
+/** The kinds whose reports list keys, or can look one up. */
+const KEYED = ["top", "flows", "sketch", "changes", "distinct"];
+
 type Reading = ReturnType<typeof useTraffic>;
 
 /** The intents that can be drawn, those that list top keys first. */
@@ -68,10 +76,11 @@ function Results({ intent }: { intent: string }) {
     { intent, device, where, per, limit, meaning: view.get("meaning") },
     !!view.get("compare"),
   );
-  const fields = reading.answer.data?.meaning?.key.map((field) => field.replace(/\/.*/, "")) ?? [];
+  const { kind = "", key = [] } = reading.answer.data?.meaning ?? {};
+  const fields = KEYED.includes(kind) ? key.map((field) => field.replace(/\/.*/, "")) : [];
   return (
     <>
-      <Filters question={reading.question} fields={fields} />
+      <Filters question={reading.question} fields={fields} regroups={kind === "top"} />
       <Loaded query={reading.answer}>
         {(answer) =>
           answer.meaning ? (
@@ -166,9 +175,7 @@ function Rows({ answer, previous, limit }: { answer: Answer; previous?: Answer; 
     : "";
   return (
     <Card
-      title={
-        moves ? "Heavy changes" : meaning?.kind === "distinct" ? "Keys with the most distinct values" : "Largest keys"
-      }
+      title={TITLES[meaning?.kind ?? "top"] ?? "Largest keys"}
       note={`${promise} ${rest}`}
       tools={
         <>

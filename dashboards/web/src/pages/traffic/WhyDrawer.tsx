@@ -13,12 +13,12 @@ export function WhyDrawer({ intent }: { intent: string }) {
     time,
     step: Number(view.get("step")) || undefined,
     where: [...view.all("where"), ...view.all("key")],
-    device: view.all("device"),
+    device: view.all(view.get("on") ? "on" : "device"),
   };
   const answer = useGet("/api/why", question, { enabled: time !== undefined });
   if (!time) return null;
   return (
-    <Drawer title={`Why did ${intent} move?`} parameters={["why", "step", "key"]}>
+    <Drawer title={`Why did ${intent} move?`} parameters={["why", "step", "key", "on"]}>
       <Loaded query={answer}>{(explanation) => <Explanation explanation={explanation} />}</Loaded>
     </Drawer>
   );

@@ -36,7 +36,7 @@ export function keyText(key: Flow["key"]): string {
 
 /** Sums are drawn as rates, and bytes as bits, which is how links are sized. */
 export function scaleOf({ additive, meaning }: Answer) {
-  const unit = meaning?.unit === "count" ? "" : (meaning?.unit ?? "");
+  const unit = meaning?.unit ?? "";
   if (!additive) return { unit, rateUnit: unit, factor: 1 };
   return unit === "bytes" ? { unit, rateUnit: "bit/s", factor: 8 } : { unit, rateUnit: `${unit}/s`, factor: 1 };
 }

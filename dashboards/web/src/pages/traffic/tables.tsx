@@ -57,8 +57,9 @@ export function FlowTable({ answer, previous }: { answer: Answer; previous?: Ans
   const why = ({ key, series }: Flow) => {
     if (!series || !timeline) return null;
     const time = timeline.times[largestMove(rates(answer, series.estimate))];
-    const about = Object.entries(key).map((pair) => pair.join("="));
-    return <Link href={view.link({ why: time, step: timeline.step, key: about })}>why?</Link>;
+    const { device, ...fields } = key;
+    const about = Object.entries(fields).map((pair) => pair.join("="));
+    return <Link href={view.link({ why: time, step: timeline.step, key: about, on: device })}>why?</Link>;
   };
   return (
     <Table
