@@ -31,14 +31,18 @@ def drain_outbox(store: Store, state: AppliedState) -> None:
 
 
 def _changes_of(changeset: Changeset, fleet: Fleet, attributes: Mapping[str, Mapping[str, str]]) -> Iterator[Change]:
-    """A plan groups like devices. Here each has its own changes, but for a collection model that they all share."""
-    ids: list[dict[str, str]] = []
+    """A plan groups like devices. Here each has its own changes to its inventory entry and its jobs.
+
+    A collection model stays one change, so what it took from single devices' entries is passed on to their jobs.
+    """
+    sources: list[list[dict[str, Dependency]]] = []
     for planned in changeset.changes:
-        parents = [ids[position] for position in planned.derived_from]
-        shared = planned.layer == "collection_model" and all("" in parent for parent in parents)
-        ids.append({})
+        parents = [links for position in planned.derived_from for links in sources[position]]
+        shared = planned.layer == "collection_model"
+        own: dict[str, Dependency] = {}
+        sources.append([own, *(links for links in parents if shared and "" not in links)])
         for device in planned.devices if planned.devices and not shared else [""]:
-            causes = dict.fromkeys(filter(None, (parent.get(device) or parent.get("") for parent in parents)))
+            causes = {link.cause: link for links in parents if (link := links.get(device) or links.get(""))}
             template = fleet.template(planned.entity, device) if planned.layer == "job" else None
             change = new_change(
                 changeset.time,
@@ -56,9 +60,10 @@ def _changes_of(changeset: Changeset, fleet: Fleet, attributes: Mapping[str, Map
                 device=device,
                 attributes=attributes.get(device, {}),
                 version=fleet.deployment.job_hash(device, template) if template else "",
-                dependencies=[Dependency(cause=cause, relation="derivation", evidence="compiler") for cause in causes],
+                dependencies=tuple(causes.values()),
             )
-            ids[-1][device] = change.id
+            if planned.layer != "job":
+                own[device] = Dependency(cause=change.id, relation="derivation", evidence="compiler")
             yield change
 
 

@@ -1,6 +1,7 @@
 """PCAT's primitives. Each returns a new, lazy value; SQL runs when changes or groups are asked for."""
 
 import itertools
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -21,6 +22,7 @@ _MEASURES: dict[Measure, str] = {
     "span": "toUnixTimestamp64Milli(max(time)) - toUnixTimestamp64Milli(min(time))",
     "volatility": "count() / least(count(), uniqCombined(subject))",
 }
+_SEARCHED = ("entity", "property", "before", "after", "reason", "device")
 _parameter_numbers = itertools.count()
 
 
@@ -120,16 +122,13 @@ class Changes:
     def _matching(self, name: str, operator: Operator, values: Sequence[str]) -> "Changes":
         if (name, operator) == ("id", "="):
             return self.with_ids(values)
-        if name == "text":
-            columns = ["entity", "property", "before", "after", "reason", "actor", "device", "intent"]
-        else:
-            columns = [dimension(self.store, name).text]
+        texts = [dimension(self.store, each).text for each in (_SEARCHED if name == "text" else [name])]
         if operator == "~":
-            form = "ifNull(multiSearchAnyCaseInsensitiveUTF8({}, {{$:Array(String)}}), 0)"
-        else:
-            check_values(name, values)
-            form = "{} IN {{$:Array(String)}}"
-        test = " OR ".join(form.format(column) for column in columns)
+            patterns = ["%" + re.sub(r"[\\%_]", r"\\\g<0>", value) + "%" for value in values]
+            tests = [f"{text} ILIKE {{$:Array(String)}}[{n + 1}]" for text in texts for n in range(len(values))]
+            return self._keep(f"({' OR '.join(tests)})", patterns)
+        check_values(name, values)
+        test = " OR ".join(f"{text} IN {{$:Array(String)}}" for text in texts)
         return self._keep(f"{'NOT ' * (operator == '!=')}({test})", list(values))
 
     def _trace(self, direction: Direction, hops: int) -> "Changes":

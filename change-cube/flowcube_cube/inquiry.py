@@ -37,7 +37,7 @@ def explain_series(
     causes = [*inquiry.switches(move), *inquiry.faults(time, measured)]
     if move:
         causes += inquiry.device_changes()
-        causes.append(inquiry.traffic(causes))
+        causes.append(inquiry.traffic(causes, [] if key else chart.movers(move)))
     if rule_edits is not None and not (move and abs(move.onset - time) <= step):
         causes += [blame("the measurement", 0.97, [edit], ["the rule was edited just then"]) for edit in rule_edits]
         causes = causes or [traffic(0.75, "the level is past the threshold", ["nothing in its measurement changed"])]
@@ -108,7 +108,7 @@ class _Inquiry:
                     side, suspect.score * (1 if first.kind == "export" else _UNCONFIRMED), [first], suspect.evidence
                 )
 
-    def traffic(self, others: Sequence[Cause]) -> Cause:
+    def traffic(self, others: Sequence[Cause], movers: Sequence[str]) -> Cause:
         """Other intents on these devices are witnesses, unless a suspect lies upstream of them too."""
         doubts = [cause for cause in others if cause.side == "the measurement"]
         upstream = any(cause.chain[0].kind in ("export", "program") for cause in doubts)
@@ -116,10 +116,11 @@ class _Inquiry:
         for witness in [] if upstream else self._fleet.witnesses(self.series)[:_WITNESSES]:
             devices = sorted(set(self.series.devices) & set(self._fleet.series(witness).devices))[:_MAX_DEVICES]
             step = max(int(self._step.total_seconds()), self._fleet.every(witness, devices[0]))
-            chart = self._chart(Query(intent=witness, device=devices, step=step, limit=1), step)
+            chart = self._chart(Query(intent=witness, device=devices, step=step), step)
             if len({point.meaning for point in chart.whole}) == 1:
                 if seen := move_at(chart.whole, self.onset):
                     moved.append(f"{witness}, counted apart from it, {chart.spell(seen)}")
+                    movers = movers or [f"{mover} of {witness}" for mover in chart.movers(seen)]
                 else:
                     still.append(f"{witness}, counted apart from it, stayed level")
         for cause in doubts:
@@ -127,7 +128,8 @@ class _Inquiry:
         doubt = max((cause.score for cause in doubts), default=0)
         score = 0.9 if moved else 0.8 - doubt / 2 if doubt < 0.7 else 0.1
         unchanged = [] if doubts else ["no change that could alter its values took effect then"]
-        return traffic(score, "what is measured really moved", [*moved, *unchanged] or ["nothing rules it out"])
+        summary = "what is measured really moved" + (f", mostly {', '.join(movers)}" if movers else "")
+        return traffic(score, summary, [*moved, *unchanged] or ["nothing rules it out"])
 
     def cleared(self) -> Iterator[Dismissed]:
         """The changes that an operator would think of first, and what speaks against each."""

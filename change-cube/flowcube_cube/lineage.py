@@ -52,7 +52,7 @@ class Lineage:
         """From the root down to `change`, by the gravest of each change's derivations."""
         chain = [change]
         while len(chain) <= MAX_HOPS and (parents := self._parents(chain[0], "compiler", "version")):
-            chain.insert(0, max(parents, key=gravity))
+            chain.insert(0, max(parents, key=lambda p: (p.origin == "declared" or bool(p.dependencies), gravity(p))))
         return chain
 
     def causes(self, change: Change, hops: int = 0) -> list[Cause]:

@@ -26,6 +26,7 @@ _DEVIATIONS = 5
 """How many usual steps a lone point must stand out by. A shift that lasts needs half as many."""
 _LEAST_SHIFT = 0.2
 """Of the larger of the two levels."""
+_LEAST_SHARE = 0.15
 _VISIBLE = 0.1
 """Of the highest curve."""
 
@@ -43,6 +44,8 @@ class Point(NamedTuple):
 
 class Move(NamedTuple):
     onset: datetime
+    last: datetime
+    """The last point that `after` was taken from."""
     before: float
     after: float
     margin: float
@@ -62,6 +65,17 @@ class Chart:
     def spell(self, move: Move) -> str:
         way = "rose" if move.after > move.before else "fell"
         return f"{way} from {figure(move.before, self.unit)} to {figure(move.after, self.unit)}"
+
+    def movers(self, move: Move) -> list[str]:
+        """The keys that account for most of a move of the whole series, each with its share of it."""
+        shares = {}
+        for key, points in self.curves.items():
+            before = [point.value for point in points if point.time < move.onset][-_BASELINE:]
+            after = [point.value for point in points if move.onset <= point.time <= move.last]
+            if key and before and after:
+                shares[key] = (statistics.median(after) - statistics.median(before)) / (move.after - move.before)
+        leading = sorted((key for key in shares if shares[key] >= _LEAST_SHARE), key=lambda key: -shares[key])[:3]
+        return [f"{' '.join(f'{name}={value}' for name, value in key)} ({min(shares[key], 1):.0%})" for key in leading]
 
     def at(self, time: datetime, step: timedelta) -> dict[Key, float]:
         """The value of each curve that has one in the step that holds `time`."""
@@ -162,4 +176,4 @@ def _move(points: Sequence[Point], first: int, end: int) -> Move | None:
     least = max(_DEVIATIONS * noise / math.sqrt(min(len(later), 4)), _LEAST_SHIFT * max(abs(after), abs(before)))
     if abs(after - before) <= least or any(_nearer(point.value, before, after) for point in (later[0], later[-1])):
         return None
-    return Move(later[0].time, before, after, max(point.margin for point in [*baseline, *later]))
+    return Move(later[0].time, later[-1].time, before, after, max(point.margin for point in [*baseline, *later]))

@@ -38,6 +38,15 @@ def test_the_views_agree(call):
     assert sum(map(sum, call(changes.pivot).counts)) == total
     assert len(call(changes.feed, after=0).changes) == total
     assert len(call(changes.facets, where=["origin=declared"]).facets["origin"]) == 3
+    either = call(changes.list_changes, where=["origin=declared"], or_where=["origin!=declared", "layer!="])
+    assert either.total == total
+
+
+def test_why_names_the_flow_behind_a_rise(call):
+    (alert,) = call(alerts.list_alerts, intent="services", state="firing").alerts
+    explanation = call(explanations.why, intent="services", time=alert.started)
+    assert explanation.verdict == "the network"
+    assert "dst_ip=192.0.2.30 protocol=17" in explanation.causes[0].summary
 
 
 def test_devices_and_topology(call):

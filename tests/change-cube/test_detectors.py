@@ -52,6 +52,15 @@ def test_an_apply_is_recorded_with_its_derivations_and_reason(watched):
     assert jobs[0].attributes == {"vendor": "acme"}
 
 
+def test_a_job_is_traced_to_its_own_device_s_entry(watched):
+    watched.apply(TOTAL)
+    watched.devices |= {"new-1": {}, "new-2": {}}
+    watched.apply(TOTAL, second=0)
+    watched.see()
+    causes = watched.cube.slice(kind="job", device="new-2").trace_up().sort("kind").fetch()
+    assert [(c.kind, c.device) for c in causes] == [("collection_model", ""), ("inventory", "new-2")]
+
+
 def test_migrations_and_upgrades_of_flowcube_are_recorded(watched, monkeypatch):
     watched.see()
     watched.store.insert("migrations", [{"version": 900, "name": "later"}])

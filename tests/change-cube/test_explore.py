@@ -52,6 +52,7 @@ def test_slices(cube):
     assert ids(cube.slice("text~O'BRIEN")) == ids(cube.slice(reason=HOSTILE)) == ids(cube.slice(class_="breaking"))
     assert cube.slice(reason=HOSTILE).count() == 1
     assert cube.slice("after!=1m").count() == len(ALL) - 1
+    assert [cube.slice(f"reason~{text}").count() for text in ("n\\ {", "%S", "É", "o_b", "o%n")] == [1, 1, 1, 0, 0]
     assert cube.slice(device=[]).count() == 0
 
 

@@ -25,6 +25,9 @@ def explore(
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="Slice: layer=device, vendor!=acme, text~upgrade. Repeatable."),
     ] = None,
+    or_where: Annotated[
+        list[str] | None, typer.Option("--or", metavar="NAME=VALUE", help="Unite it with a second slice. Repeatable.")
+    ] = None,
     start: Start = None,
     end: End = None,
     trace: Annotated[Literal["up", "down"] | None, typer.Option(help="Take their causes, or their impact.")] = None,
@@ -47,6 +50,7 @@ def explore(
     conditions = [*(where or []), *(stock.where if stock else [])]
     dimensions = names(split) or (stock.split if stock else [])
     chosen = {"where": conditions, "start": parse_time(start), "end": parse_time(end), "trace": trace, "limit": limit}
+    chosen["or_where"] = or_where or []
     if dimensions and sort:
         raise InputError("--sort orders changes, not groups; use --rank with --split")
     if dimensions:

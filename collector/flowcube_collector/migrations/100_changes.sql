@@ -1,23 +1,24 @@
--- The change cube. Rows are only ever appended, and a writer first looks whether an id is there.
+-- The change cube. Columns that can have over 8,192 values, as devices can, read faster without a dictionary.
+-- Rows are only ever appended, and a writer first looks whether an id is there.
 CREATE TABLE IF NOT EXISTS changes
 (
     time DateTime64(3, 'UTC') CODEC(Delta, ZSTD),
     id String,
     sequence UInt64 CODEC(Delta, ZSTD),
     kind LowCardinality(String),
-    entity LowCardinality(String),
+    entity String,
     property LowCardinality(String),
     layer LowCardinality(String),
     origin LowCardinality(String),
     class LowCardinality(String),
-    before LowCardinality(Nullable(String)),
-    after LowCardinality(Nullable(String)),
+    before Nullable(String),
+    after Nullable(String),
     changeset LowCardinality(String),
     actor LowCardinality(String),
     reason LowCardinality(String),
     intent LowCardinality(String),
-    device LowCardinality(String),
-    version LowCardinality(String),
+    device String,
+    version String,
     attributes Map(LowCardinality(String), LowCardinality(String)),
     `dependencies.cause` Array(String),
     `dependencies.relation` Array(LowCardinality(String)),
@@ -35,7 +36,8 @@ CREATE TABLE IF NOT EXISTS changes
     PROJECTION last_sequence (SELECT max(sequence))
 )
 ENGINE = MergeTree
-ORDER BY (time, id);
+ORDER BY (time, id)
+SETTINGS index_granularity = 2048;
 
 -- The dependencies again, ordered by cause, to trace impact.
 CREATE TABLE IF NOT EXISTS change_links

@@ -24,6 +24,9 @@ class Selection(BaseModel):
         description="Conditions: NAME=VALUE, NAME!=VALUE or NAME~TEXT. Repeat a name to allow any of its values. "
         "NAME is a field of a change, an attribute of devices, or `text` to search them all.",
     )
+    or_where: list[Annotated[str, Field(max_length=2000)]] = Field(
+        default=[], max_length=200, description="The conditions of a second slice, to unite with the first."
+    )
     start: AwareDatetime | None = None
     end: AwareDatetime | None = None
     trace: Literal["up", "down"] | None = Field(
@@ -31,7 +34,8 @@ class Selection(BaseModel):
     )
 
     def changes(self, installation: Installation) -> Changes:
-        chosen = installation.watcher.catch_up().slice(*self.where, start=self.start, end=self.end)
+        span = installation.watcher.catch_up().slice(start=self.start, end=self.end)
+        chosen = span.slice(*self.where).union(span.slice(*self.or_where)) if self.or_where else span.slice(*self.where)
         return chosen.trace_up() if self.trace == "up" else chosen.trace_down() if self.trace else chosen
 
 

@@ -38,7 +38,7 @@ def annotations(installation: Installation, request: Stretch) -> Annotations:
     cube, fleet = installation.watcher.catch_up(), installation.watcher.fleet()
     series = fleet.series(request.intent, request.device)
     return Annotations(
-        marks=trust.marks(trust.reaching(cube, series).slice(start=request.start, end=request.end)),
+        marks=trust.marks(trust.worth_marking(cube, series).slice(start=request.start, end=request.end)),
         intervals=trust.intervals(cube, series, request.start, request.end),
     )
 
