@@ -3,8 +3,8 @@
 The store is embedded ClickHouse, and holds a month of generated changes on 10,000 devices: 15,000 changesets, each with
 its compiled jobs and the switches to them, and changes to devices and links between. The demo's simulated day, with
 its incidents, lies among them. Each call goes through the operation that the API and the command use, and its time is
-the median of five, after one to warm the cache. PCAT, which is not public, reports under a second from memory and
-about 30 s from disk for a cube of this size.
+the median of five, with the files in the page cache and ClickHouse's cache of conditions emptied. PCAT, which is not
+public, reports under a second from memory and about 30 s from disk for a cube of this size.
 """
 
 import statistics
@@ -13,6 +13,7 @@ from functools import partial
 
 from benchmarks import many_changes
 from benchmarks.harness import Table, seconds
+from flowcube_collector.store import Store
 from flowcube_cube.change import moment
 from flowcube_cube.presets import PRESETS
 from flowcube_cube.why import Question
@@ -45,6 +46,7 @@ def _primitives(installation: Installation) -> Calls:
         "Slice: vendor, layer and class": listing(where=["vendor=vendor-2", "layer=collection", "class=breaking"]),
         "Slice: a label of the inventory": listing(where=["rack=rack-7"]),
         "Slice: a word in the reason": listing(where=["reason~ticket 777"]),
+        "Slice: a word in any field": listing(where=["text~switch-777"]),
         "Sort: by device, then time": listing(sort=["device", "-time"]),
         "Split: week and layer": grouping(split=["week", "layer"]),
         "Split: a label of the inventory": grouping(split=["rack"]),
@@ -76,10 +78,14 @@ def _questions(installation: Installation) -> Calls:
     return {name: partial(explanations.why.run, installation, question) for name, question in questions.items()}
 
 
-def _timed(subject: str, calls: Calls, target: int) -> list[dict[str, object]]:
+def _timed(store: Store, subject: str, calls: Calls, target: int) -> list[dict[str, object]]:
+    def afresh(call: Callable[[], object]) -> float:
+        store.execute("SYSTEM DROP QUERY CONDITION CACHE")
+        return seconds(call)
+
     rows: list[dict[str, object]] = []
     for name, call in calls.items():
-        taken = 1000 * statistics.median([seconds(call) for _ in range(6)][1:])
+        taken = 1000 * statistics.median([afresh(call) for _ in range(6)][1:])
         rows.append({subject: name, "ms": taken, "target, ms": target, "met": "yes" if taken < target else "NO"})
     return rows
 
@@ -88,5 +94,9 @@ def run() -> Iterator[Table]:
     with Installation(many_changes.workspace()) as installation:
         count = installation.watcher.catch_up().count()
         installation.watcher.begin(many_changes.END)  # As in a server, where a call does not step the watcher.
-        yield Table(f"Primitives over {count:,} changes.", _timed("query", _primitives(installation), 300))
-        yield Table("`why`, in the same store.", _timed("asked about", _questions(installation), 1000))
+        yield Table(
+            f"Primitives over {count:,} changes.", _timed(installation.store, "query", _primitives(installation), 300)
+        )
+        yield Table(
+            "`why`, in the same store.", _timed(installation.store, "asked about", _questions(installation), 1000)
+        )

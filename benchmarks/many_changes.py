@@ -27,32 +27,32 @@ INSERT INTO changes (
 )
 WITH
     n -> {start:UInt64} + intDiv(n, 1000) * {pace:UInt64} + if(n % 1000 < 403, 0, n % 1000 * 100) AS stamp,
-    n -> lower(concat(leftPad(trim(LEADING '0' FROM hex(stamp(n))), 11, '0'), '-', leftPad(hex(intHash64(n)), 16, '0'))) AS id_of,
+    n -> lower(concat(right(hex(stamp(n)), 11), '-', leftPad(hex(intHash64(n)), 16, '0'))) AS id_of,
     intDiv(number, 1000) AS block,
     number % 1000 AS place,
     multiIf(place < 3, place + 1, place < 403, 4, place < 803, 5, place % 10 = 0, 6, 7 + intHash32(number) % 3) AS sort,
-    multiIf(sort < 4, -1, sort < 6, intHash32(block) + (place - 3) % 400, sort = 6, intHash32(number - 1), intHash32(number)) % 10000 AS host,
+    if(sort < 6, intHash32(block) + (place - 3) % 400, intHash32(number - (sort = 6))) % 10000 AS host,
     multiIf(sort <= 4, number - place + least(place - 1, 2), sort = 5, number - 400, number - 1) AS parent,
     sort BETWEEN 2 AND 6 AS linked,
-    if(block % 100 = 0, ['fan-in', 'cpu', 'uplink'][block % 3 + 1], concat('intent-', toString(block % 100))) AS measured,
-    if(host < 0, '', concat('switch-', toString(host))) AS name
+    if(block % 100 = 0, ['fan-in', 'cpu', 'uplink'][block % 3 + 1], concat('intent-', block % 100)) AS measured,
+    if(sort < 4, '', concat('switch-', toString(host))) AS name
 SELECT
     fromUnixTimestamp64Milli(toInt64(stamp(number)), 'UTC'), id_of(number), number + {sequence:UInt64},
     ['intent', 'data_model', 'collection_model', 'job', 'job', 'value', 'device', 'device', 'link'][sort],
     multiIf(sort < 6, measured, sort = 6, 'in_errors', sort = 9, concat(name, ':1 -- spine:', toString(host)), name),
-    ['measure.every', 'every', 'sketch.memory', 'every', 'running', 'type', 'os_version', 'config_revision', 'lldp'][sort],
-    ['application', 'device', 'collection', 'collection', 'collection', 'device', 'collection', 'collection', 'network'][sort],
+    ['measure.every', 'every', 'memory', 'every', 'running', 'type', 'os_version', 'revision', 'lldp'][sort],
+    multiIf(sort = 1, 'application', sort IN (2, 6), 'device', sort = 9, 'network', 'collection'),
     multiIf(sort = 1, 'declared', sort < 5, 'compiled', 'observed'),
     if(sort < 7, ['operational', 'accuracy', 'breaking'][block % 3 + 1], 'operational'),
     if(sort = 5, lower(hex(intHash64(number + 1))), concat(toString(block % 60), 's')),
-    multiIf(sort = 5, lower(hex(intHash64(parent))), sort = 9, ['seen', 'gone'][block % 2 + 1], concat('4.', toString(block % 40))),
+    multiIf(sort = 5, hex(intHash64(parent)), sort = 9, ['seen', 'gone'][block % 2 + 1], concat('4.', block % 40)),
     if(sort < 6, concat('bulk-', toString(block)), ''),
     if(sort < 6, concat('team-', toString(block % 25)), ''),
     if(sort < 6, concat('Ticket ', toString(block), ': tune what is collected'), ''),
     if(sort < 7, measured, ''), name,
     multiIf(sort = 4, lower(hex(intHash64(number))), sort = 5, lower(hex(intHash64(parent))), ''),
-    if(host < 0, map(), map(
-        'vendor', concat('vendor-', toString(host % 6)), 'os_version', concat('4.', toString((host + intDiv(block, 4000)) % 40)),
+    if(sort < 4, map(), map(
+        'vendor', concat('vendor-', host % 6), 'os_version', concat('4.', (host + intDiv(block, 4000)) % 40),
         'role', ['leaf', 'spine', 'edge'][host % 3 + 1], 'site', concat('site-', toString(intDiv(host, 100))),
         'rack', concat('rack-', toString(intDiv(host, 20))))),
     if(linked, [id_of(toUInt64(parent))], []),
