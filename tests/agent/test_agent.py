@@ -84,6 +84,18 @@ def test_it_follows_an_apply_restarts_a_source_and_reports_the_open_window_when_
     assert world.reports(STATUS_INTENT)[-1].payload.jobs == {JOB.intent: changed.hash}
 
 
+def test_a_window_that_ends_while_the_sources_wind_down_is_partial(world, monkeypatch):
+    def slow_to_end(stop, run=world.run):
+        run(stop)
+        world.sink.feed("local", "software", Batch(traffic(1, seconds=0, start=time.time())))
+        time.sleep(1.1)
+
+    monkeypatch.setattr(world, "run", slow_to_end)
+    with world.running():
+        eventually(lambda: any(not report.partial for report in world.reports()))
+    assert world.reports()[-1].partial
+
+
 def test_it_runs_on_without_server_and_broker_and_catches_up(world):
     world.publisher.failure = UnavailableError("Kafka is away")
     with world.running():

@@ -100,10 +100,12 @@ class Agent:
                 if stop.wait(TICK):
                     break
         finally:
+            # Sources stop listening at once but take a while to end, and a window that ends meanwhile is partial.
+            watched_until = time.time()
             halt.set()
             for thread in threads:
                 thread.join()
-            self._spool.add(meter.flush(time.time()))
+            self._spool.add(meter.flush(watched_until))
 
     def _runnable(self, jobs: Sequence[Job], sink: Sink) -> list[Job]:
         """A job that would give wrong numbers here is left out, and its device's status says why."""
