@@ -40,14 +40,23 @@ def test_past_the_limit_the_oldest_are_dropped_and_counted(tmp_path):
     assert sent(spool) == REPORTS[2:]
 
 
-def test_a_full_disk_loses_nothing_but_is_not_called_durable(tmp_path, monkeypatch):
-    def full(descriptor):
-        raise OSError(28, "No space left on device")
+def full(descriptor):
+    raise OSError(28, "No space left on device")
 
+
+def test_a_full_disk_loses_nothing_but_is_not_called_durable(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", full)
     spool, durable = filled(tmp_path)
     assert not any(durable)
     assert sent(spool) == REPORTS
+
+
+def test_what_waited_in_memory_is_written_once_there_is_room(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", full)
+        spool, _ = filled(tmp_path)
+    assert spool.add([])
+    assert sent(Spool(tmp_path, 2**20, None)) == REPORTS
 
 
 def test_a_damaged_file_or_a_refused_report_holds_up_nothing(tmp_path):

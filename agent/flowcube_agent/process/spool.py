@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event, Lock
@@ -57,6 +58,9 @@ class Spool:
             except InputError as error:
                 self._refuse(report, error)
         with self._lock:
+            if self._unwritten:
+                with suppress(OSError):
+                    self._write_held()
             if messages:
                 self._append(msgspec.msgpack.encode(messages))
                 while self._size > self._limit or self._unwritten > MEMORY_BYTES:
@@ -101,6 +105,14 @@ class Spool:
             self._unwritten += entry.size
         self._entries[number] = entry
         self._size += entry.size
+
+    def _write_held(self) -> None:
+        """Move what waits in memory to the disk, which may have room again."""
+        for number, entry in self._entries.items():
+            if entry.unwritten:
+                write_durably(self._file(number), entry.unwritten)
+                self._entries[number] = _Entry(entry.size)
+                self._unwritten -= entry.size
 
     def _read(self, number: int) -> list[Report]:
         try:
