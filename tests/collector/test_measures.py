@@ -134,16 +134,20 @@ def test_heavy_changes_are_the_largest_of_any_window(twice, store):
     assert answer(store, where=["dst_port=53"], limit=1).moves[0].key == {"dst_port": 53}
 
 
-def test_a_move_s_bounds_allow_for_what_either_window_dropped(store):
-    def moved(change, **fields):
-        arrays = {
-            "before": counts(0),
-            "after": counts(change),
-            "lower": np.array([change]),
-            "upper": np.array([change]),
-        }
-        return report(payloads.HeavyChanges(keys=pack_keys(PORT, [80]), **arrays), key=PORT, **fields)
+def moved(change, **fields):
+    arrays = {"before": counts(0), "after": counts(change), "lower": np.array([change]), "upper": np.array([change])}
+    return report(payloads.HeavyChanges(keys=pack_keys(PORT, [80]), **arrays), key=PORT, **fields)
 
+
+@pytest.mark.parametrize("elsewhere", [{"part": 1}, {"stream": "next file"}])
+def test_a_move_s_bounds_allow_for_the_rest_of_either_window(store, elsewhere):
+    compared = [moved(0, bytes=500), moved(90, window=START + 10, bytes=500)]
+    put(store, [*compared, moved(0, bytes=7, **elsewhere), moved(0, window=START + 10, bytes=2, **elsewhere)])
+    assert (move := answer(store).moves[0]).after == 90
+    assert (move.lower, move.upper) == (83, 92)
+
+
+def test_a_move_s_bounds_allow_for_what_either_window_dropped(store):
     put(store, [moved(0, slack=7), moved(90, window=START + 10, slack=2), moved(50, window=START + 20, gap=True)])
     assert [(move.lower, move.upper) for move in answer(store).moves] == [(83, 92), (48, None)]
 

@@ -1,6 +1,8 @@
 """Heavy changes: the largest moves of any key from one window to the next. They are read from reports alone."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,16 +21,24 @@ _Found = tuple[int, Report, HeavyChanges, int]
 """A move's size, its report and payload, and its row there."""
 
 
+class _Part(NamedTuple):
+    stream: str
+    part: int
+    total: int
+    slack: int
+    broken: bool
+
+
 def heavy_changes(frame: Frame, now: float) -> Answer:
     """Its single number is the largest move of any key."""
     scan = Scan(frame, now, {"largest": "max(peaks['largest'])"}, ["peaks"])
     value = Figure(estimate=int(max(scan.columns["largest"], default=0)))
     scan.draw(value, scan.array("largest", np.float64))
     found = sorted(_candidates(frame), key=lambda move: (-move[0], move[1].window))[: frame.question.limit]
-    losses = _losses(frame, [report for _, report, _, _ in found])
+    parts = _parts(frame, [report for _, report, _, _ in found])
     moves = []
     for _, report, changes, row in found:
-        before, after = (losses.get((report.device, report.window - back), 0) for back in (report.every, 0))
+        before, after = (_left_out(parts[report.device, report.window - back], report) for back in (report.every, 0))
         moves.append(
             Move(
                 time=moment(report.window),
@@ -59,12 +69,20 @@ def _candidates(frame: Frame) -> Iterator[_Found]:
         yield from ((int(sizes[row]), report, changes, row) for row in rows[np.argsort(-sizes[rows])[:limit]].tolist())
 
 
-def _losses(frame: Frame, reports: Sequence[Report]) -> dict[tuple[str, int], int | None]:
-    """By device and window, the most that went uncounted in these windows and the ones before, if known."""
-    found = frame.rows(
-        "SELECT device, window, if(max(gap OR partial), NULL, sum(slack)) FROM reports FINAL "
-        f"WHERE intent = {{intent:String}} AND {frame.where} AND window IN {{windows:Array(Int64)}} "
-        "GROUP BY device, window",
+def _parts(frame: Frame, reports: Sequence[Report]) -> defaultdict[tuple[str, int], list[_Part]]:
+    """By device and window, all reports of these windows and the ones before."""
+    parts = defaultdict(list)
+    for device, window, *columns in frame.rows(
+        "SELECT device, window, stream, part, total, slack, gap OR partial FROM reports FINAL "
+        f"WHERE intent = {{intent:String}} AND {frame.where} AND window IN {{windows:Array(Int64)}}",
         {"windows": sorted({report.window - back for report in reports for back in (0, report.every)})},
-    )
-    return {(device, window): slack for device, window, slack in found}
+    ):
+        parts[device, window].append(_Part(*columns))
+    return parts
+
+
+def _left_out(parts: Sequence[_Part], report: Report) -> int | None:
+    """The most of a window that the report did not compare, if known. It saw only its own stream's first part."""
+    if any(each.broken for each in parts):
+        return None
+    return sum(each.slack + each.total * ((each.stream, each.part) != (report.stream, 0)) for each in parts)
