@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from flowcube_collector import payloads
+from flowcube_collector import merging, payloads
 from flowcube_collector.layout import KeyValues, layout_of
 from flowcube_collector.report import Report
 from flowcube_sketches import registers
@@ -44,7 +44,8 @@ def figures_of(parts: Sequence[Report], base: str | None) -> Figures:
     """`parts` are reports of one window and meaning. Totals have two units, and the threshold's `base` picks one."""
     first = parts[0]
     unit = base if base in ("bytes", "packets") and isinstance(first.payload, payloads.Totals) else first.unit
-    whole = not any(part.gap for part in parts) and (len(parts) > 1 or not first.partial)
+    # Only a first part can vouch for its window. Two partial ones are an agent that restarted.
+    whole = not any(part.gap for part in parts) and not min((part.part, part.partial) for part in parts)[1]
     return Figures(
         start=first.window,
         every=first.every,
@@ -82,17 +83,14 @@ def _table(parts: Sequence[Report], unit: str) -> Table:
             least, most = np.maximum(np.maximum(lower, -upper), 0), np.maximum(upper, -lower)
             return Table(layout.array(keys).tolist(), _rows(least, np.abs(after.astype(np.float64) - before), most), 0)
         case payloads.DistinctPerKey():
-            tables = [_distinct_keys(layout.array(p.keys), p) for p in found if p.keys]
-            if not tables:
+            if not (tables := merging.distinct_tables(found)):
                 return Table([], np.zeros((3, 0)), 0)
             merged = (
                 registers.merge_keys(tables, sum(len(table.keys) for table in tables)) if len(tables) > 1 else tables[0]
             )
             return Table(merged.keys.tolist(), _rows(*merged.counts()), merged.floor)
         case payloads.Cardinality():
-            return single(
-                *map(float, registers.count(registers.union([np.frombuffer(p.registers, np.uint8) for p in found])))
-            )
+            return single(*map(float, registers.count(merging.union_of(found))))
         case payloads.Entropy(lower=least_bits, estimate=bits, upper=most_bits):
             return single(least_bits, bits, most_bits)
         case payloads.Distribution():
@@ -107,11 +105,6 @@ def _table(parts: Sequence[Report], unit: str) -> Table:
 
 def _rows(*rows: Any) -> NDArray[np.float64]:
     return np.array(rows, np.float64)
-
-
-def _distinct_keys(keys: NDArray[np.void], payload: payloads.DistinctPerKey) -> registers.DistinctKeys:
-    rows = np.frombuffer(payload.registers, np.uint8).reshape(len(keys), -1)
-    return registers.DistinctKeys(keys, rows, payload.missed.astype(np.int64), payload.floor)
 
 
 def _summed(tables: Sequence[Table]) -> Table:

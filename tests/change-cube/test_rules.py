@@ -53,6 +53,14 @@ def test_what_was_not_counted_clears_no_high_alert_and_raises_no_low_one(doubt):
     assert replay(intent({"total": "bytes"}, below="100 B"), [replace(totals[0], **doubt)]) == []
 
 
+def test_a_window_in_which_the_agent_restarted_raises_no_low_alert():
+    rule = intent({"total": "bytes"}, below="100 B")
+    halves = [report(bytes=10, live=True, partial=True, stream=run) for run in ("old", "new")]
+    assert replay(rule, halves) == []
+    drained = [replace(halves[0], part=4000), replace(halves[1], partial=False)]
+    assert times(replay(rule, drained)) == [(0, 1, 0)]
+
+
 def test_a_key_that_drops_off_the_list_clears_only_below_the_floor():
     lists = [{80: 500, 1: 1}, {1: 99, 2: 95, 80: 90}, {1: 20, 2: 10, 80: 5}]
     reports = [top_report(truth, START + 10 * n, rows=1, live=True) for n, truth in enumerate(lists)]
