@@ -20,6 +20,7 @@ SYS_DESCR = "1.3.6.1.2.1.1.1.0"
 SYS_UPTIME = "1.3.6.1.2.1.1.3.0"
 _UPTIME_PERIOD = 2**32 / 100
 """sysUpTime wraps after 497 days."""
+BAD_ANSWER = "snmp_bad_answer"
 _REASONS = {UnavailableError: "snmp_no_answer", DeniedError: "snmp_denied", LimitError: "snmp_over_limit"}
 
 log = logging.getLogger(__name__)
@@ -60,7 +61,7 @@ class DevicePoller:
                 self._sink.observe(self._device, {"problem.snmp": None})
             self.failure = ""
         except FlowcubeError as error:
-            self._sink.discard(self._device, _REASONS.get(type(error), "snmp_bad_answer"))
+            self._sink.discard(self._device, _REASONS.get(type(error), BAD_ANSWER))
             if not columns:
                 self._observe({})
             if str(error) != self.failure:

@@ -1,5 +1,6 @@
 """The source of device counters: polls every device as its windows end, many at a time."""
 
+import logging
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from pathlib import Path
 from threading import Event
 from typing import cast
 
-from flowcube_agent.snmp.poller import DevicePoller
+from flowcube_agent.snmp.poller import BAD_ANSWER, DevicePoller
 from flowcube_agent.snmp.udp import UdpSession
 from flowcube_agent.source import Sink
 from flowcube_intents.jobs import Job
@@ -16,6 +17,8 @@ from flowcube_intents.targets.poll import SnmpSource
 
 PARALLEL_POLLS = 256
 """A thread mostly waits for its device. This many get through 1,000 dead devices in 16 s, on 256 sockets."""
+
+log = logging.getLogger(__name__)
 
 
 class PollSource:
@@ -41,7 +44,9 @@ class PollSource:
         with ThreadPoolExecutor(PARALLEL_POLLS, thread_name_prefix="snmp") as pool:
             while not stop.is_set():
                 for device in [device for device, poll in running.items() if poll.done()]:
-                    running.pop(device).result()
+                    if error := running.pop(device).exception():
+                        self._sink.discard(device, BAD_ANSWER)
+                        log.error("cannot poll %s", device, exc_info=error)
                 # Devices that did not answer go last, so that no other waits out their timeouts.
                 for device, (poller, jobs) in sorted(self._devices.items(), key=lambda each: bool(each[1][0].failure)):
                     if device not in running and poller.due(jobs, time.time()):

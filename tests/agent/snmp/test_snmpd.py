@@ -13,6 +13,7 @@ from flowcube_agent.snmp.source import PollSource
 from flowcube_agent.snmp.udp import UdpSession
 from flowcube_sketches.errors import LimitError, UnavailableError
 from tests.support.polling import Recorder, poll_job
+from tests.support.processes import eventually
 
 SECRETS = {"COMMUNITY": "c0mmunity-secret", "AUTH": "auth-secret", "PRIVACY": "privacy-secret", "WRONG": "wrong-secret"}
 V2 = {"community": {"env": "COMMUNITY"}}
@@ -126,6 +127,25 @@ def test_garbage_for_an_answer_is_counted():
     with bound_socket() as device:
         Thread(target=lambda: device.sendto(b"\x30\x82\xff\xffnot BER", device.recvfrom(1500)[1])).start()
         assert poll_once(device.getsockname()[1], timeout=20, **V2).discards == {"snmp_bad_answer": 1}
+
+
+def test_a_poll_that_crashes_stops_no_other(port, tmp_path, monkeypatch):
+    def walk(session, oid, real=UdpSession.walk):
+        return {"": object()} if session._source.address == "localhost" else real(session, oid)
+
+    monkeypatch.setattr(UdpSession, "walk", walk)
+    sink, stop = Recorder(), Event()
+    source = PollSource(sink, tmp_path)
+    hosts = {"odd": "localhost", "sound": "127.0.0.1"}
+    source.set_jobs([poll_job(device=name, every=1, address=host, port=port, **V2) for name, host in hosts.items()])
+    (running := Thread(target=source.run, args=[stop])).start()
+    try:
+        eventually(lambda: sink.discards["snmp_bad_answer"] >= 2 or not running.is_alive())
+        assert running.is_alive()
+        eventually(lambda: len(sink.reports) >= 2)
+    finally:
+        stop.set()
+        running.join()
 
 
 def test_a_dead_device_holds_up_no_other(port, tmp_path):
