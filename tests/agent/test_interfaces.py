@@ -134,6 +134,28 @@ def test_an_interface_that_is_gone_is_a_gap_until_it_is_back(wire, capture):
     assert (reports[-1].intent, reports[-1].payload.facts) == (STATUS_INTENT, {})
 
 
+def test_the_window_in_which_an_interface_is_given_up_is_partial(wire):
+    job = make_job(every=86400, source=CaptureSource(interfaces=["lo", "tap"]))
+    meter, stop = Meter(1, 0), threading.Event()
+    meter.set_jobs([job], 0)
+    (source := InterfaceCapture(meter)).set_jobs([job])
+
+    def newly_watched():
+        return eventually(lambda: [r for r in meter.flush(time.time() + 86400) if r.intent == job.intent])
+
+    with wire.host.entered():
+        (thread := threading.Thread(target=source.run, args=[stop])).start()
+    try:
+        for _ in range(4):  # Each interface begins with a partial window.
+            steady = newly_watched()
+        assert not steady[-1].partial
+        source.set_jobs([job.replace(source=CaptureSource(interfaces=["tap"]))])
+        assert any(report.partial for _ in range(8) for report in newly_watched())
+    finally:
+        stop.set()
+        thread.join()
+
+
 def test_a_missing_capability_or_interface_is_named(wire):
     for interface, cause in ("tap", "needs CAP_NET_RAW"), ("tao", "did you mean tap?"):
         command = [*wire.host.prefix, *only(""), FLOWCUBE, "top", "-i", interface, "--seconds", "0"]

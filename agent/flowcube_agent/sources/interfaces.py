@@ -66,10 +66,13 @@ class InterfaceCapture:
                 now, before, checked = time.time(), checked, time.monotonic()
                 since = now - (checked - before)
                 with self._lock:
-                    needs = self._needs = {port: need for port, need in self._needs.items() if now < need.until}
+                    finished = {port for port, need in self._needs.items() if now >= need.until}
+                    needs = self._needs = {port: need for port, need in self._needs.items() if port not in finished}
                 for port in {*listeners, *map(Port._make, self._problems)} - needs.keys():
                     self._drop(listeners, port)
                     self._problems.explain(port, "")
+                    if port not in finished:  # Its jobs' windows go on without it.
+                        self._sink.watch(port.device, TARGET, since, time.time(), began=True)
                 for port, need in needs.items():
                     began = port not in listeners
                     if self._keep_up(listeners, port, need.workers):
