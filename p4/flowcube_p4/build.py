@@ -9,6 +9,7 @@ from threading import BoundedSemaphore
 from filelock import FileLock
 from finsy.proto import p4i, p4r
 from google.protobuf import text_format
+from pydantic import ValidationError
 
 from flowcube_p4.folders import state_folder
 from flowcube_p4.program import SOURCES, Program
@@ -105,4 +106,7 @@ def _label(folder: Path, program: Program) -> None:
 def program_in(pipeline: Pipeline) -> Program | None:
     """The program that a pipeline was built from, if it is ours."""
     package = pipeline.p4info.pkg_info
-    return Program.model_validate_json(package.doc.description) if package.name == PACKAGE else None
+    try:
+        return Program.model_validate_json(package.doc.description) if package.name == PACKAGE else None
+    except ValidationError:
+        return None

@@ -13,6 +13,7 @@ from flowcube_intents.jobs import Job
 from flowcube_intents.keys import parse_key
 from flowcube_intents.quantities import parse_duration, parse_size
 from flowcube_intents.targets.p4 import P4Source
+from flowcube_p4.build import PACKAGE, Pipeline, program_in
 from flowcube_p4.filters import filter_entries, required_bits
 from flowcube_p4.program import Program
 from flowcube_sketches.errors import InputError
@@ -81,6 +82,12 @@ def test_a_target_out_of_reach_names_the_budget_and_window_that_would_do(cold_fi
 
 def test_the_usual_intent_fits_its_usual_budget():
     assert make_job(source=SOURCE, accuracy=Accuracy(), memory=2**20, rows=500).collection.memory <= 2**20
+
+
+def test_a_pipeline_that_only_bears_our_name_is_foreign():
+    pipeline = Pipeline()
+    pipeline.p4info.pkg_info.name = PACKAGE
+    assert program_in(pipeline) is None
 
 
 def test_filter_window_and_forwarding_are_not_part_of_the_program():
