@@ -1,6 +1,5 @@
 """Load YAML files into pydantic models. Every error names its file and line, and all are reported together."""
 
-import codecs
 import typing
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from flowcube_intents import yaml_reader
+from flowcube_intents.files import decode
 from flowcube_intents.model import suggestion
 from flowcube_intents.yaml_reader import Problem, read_documents
 from flowcube_sketches.errors import InputError
@@ -139,7 +139,7 @@ def validate(model: type[Content], place: Place, problems: list[Problem]) -> Doc
 
 
 def read_text(path: Path, file: str, problems: list[Problem]) -> str:
-    """A file's text, with plain line ends. UTF-16 is what Windows PowerShell's `>` writes."""
+    """A file's text, with plain line ends."""
     try:
         with path.open("rb") as stream:
             raw = stream.read(MAX_FILE_BYTES + 1)
@@ -150,7 +150,7 @@ def read_text(path: Path, file: str, problems: list[Problem]) -> str:
         problems.append(Problem(file, 1, f"the file is larger than {MAX_FILE_BYTES >> 20} MiB; split it"))
         return ""
     try:
-        text = raw.decode("utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+        text = decode(raw)
     except UnicodeDecodeError as error:
         problems.append(Problem(file, raw[: error.start].count(b"\n") + 1, "not UTF-8 text; save the file as UTF-8"))
         return ""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import model_validator
 
+from flowcube_intents.files import decode
 from flowcube_intents.model import Model
 from flowcube_sketches.errors import DeniedError
 
@@ -26,9 +27,11 @@ class Secret(Model):
         """The value. A relative file is looked for in `directory`, the workspace."""
         if self.file:
             try:
-                value = (directory / Path(self.file).expanduser()).read_text(encoding="utf-8-sig").rstrip("\r\n")
+                value = decode((directory / Path(self.file).expanduser()).read_bytes()).rstrip("\r\n")
             except OSError as error:
                 raise DeniedError(f"cannot read the secret in {self.file}: {error.strerror}") from None
+            except UnicodeDecodeError:  # Its message quotes a byte of the secret.
+                raise DeniedError(f"the secret in {self.file} is not UTF-8 text; save the file as UTF-8") from None
         else:
             value = os.environ.get(self.env or "", "")
         if not value:

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from flowcube_intents.loading import ProblemsError
 from flowcube_intents.quantities import parse_duration, parse_share, parse_size
+from flowcube_intents.secret import Secret
 from flowcube_intents.workspace import Workspace, read_workspace
-from flowcube_sketches.errors import InputError
+from flowcube_sketches.errors import DeniedError, InputError
 from tests.support.definitions import FILES, INVENTORY, OCTETS, TALKERS, deployed, edited, problems, write_files
 
 
@@ -114,6 +115,18 @@ def test_a_wrong_intent_is_refused_at_its_line(text, line, words):
 
 def test_a_secret_written_in_the_file_is_refused_and_not_repeated():
     assert all("hunter2" not in each and "{env:" in each for each in problems(edited(("{env: COMMUNITY}", "hunter2"))))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_secret_reads_the_same_however_it_was_saved(tmp_path, encoding):
+    (tmp_path / "secret").write_bytes("hünter2\r\n".encode(encoding))
+    assert Secret(file="secret").reveal(tmp_path) == "hünter2"
+
+
+def test_a_secret_that_is_no_text_is_refused_and_not_repeated(tmp_path):
+    (tmp_path / "secret").write_bytes("hünter2".encode("latin-1"))
+    with pytest.raises(DeniedError, match=r"^the secret in secret is not UTF-8 text; save the file as UTF-8$"):
+        Secret(file="secret").reveal(tmp_path)
 
 
 def test_the_inventory_is_checked_against_itself():
