@@ -1,12 +1,12 @@
 """Keys as bytes and as text. A packed key is its fields in order, without padding, numbers big-endian."""
 
-import ipaddress
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from flowcube_intents.addresses import unpack_address
 from flowcube_intents.conditions import Condition
 from flowcube_intents.keys import FIELDS, KeyField, key_width, parse_key_field
 from flowcube_intents.model import suggestion
@@ -68,8 +68,6 @@ def _value(field: KeyField, raw: bytes) -> str | int:
         return int.from_bytes(raw)
     if kind == "country":
         return raw.rstrip(b"\0").decode("ascii", "replace")
-    address = ipaddress.IPv6Address(raw)
-    shown, prefix = (
-        (address, field.ipv6_prefix) if address.ipv4_mapped is None else (address.ipv4_mapped, field.ipv4_prefix)
-    )
-    return str(shown) if prefix == shown.max_prefixlen else f"{shown}/{prefix}"
+    address = unpack_address(raw)
+    prefix = field.ipv4_prefix if address.version == 4 else field.ipv6_prefix
+    return str(address) if prefix == address.max_prefixlen else f"{address}/{prefix}"

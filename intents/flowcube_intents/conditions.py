@@ -7,11 +7,11 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
+from flowcube_intents.addresses import IPV4_MAPPED
 from flowcube_intents.keys import FIELDS
 from flowcube_intents.model import Model
 from flowcube_sketches.errors import InputError
 
-IPV4_MAPPED = 0xFFFF << 32
 Range = tuple[int, int]
 
 

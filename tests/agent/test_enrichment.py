@@ -12,8 +12,8 @@ from flowcube_agent.enrichment.databases import open_databases
 from flowcube_agent.enrichment.geo import Geo
 from flowcube_agent.enrichment.names import Names
 from flowcube_agent.enrichment.settings import GeoipSettings
-from flowcube_agent.exports.datagrams import pack_address
 from flowcube_agent.meter import Meter
+from flowcube_intents.addresses import pack_address
 from flowcube_sketches.errors import InputError
 from tests.support.jobs import make_job
 
@@ -62,7 +62,7 @@ def test_services_need_no_workspace():
 def test_rows_get_as_and_country(databases):
     addresses = ["192.0.2.1", "192.0.2.200", "2001:db8::1", "203.0.113.9", "203.0.113.8", "10.9.9.9", "::1"]
     rows = empty_rows(len(addresses))
-    rows["src_ip"] = [list(pack_address(ip_address(address))) for address in addresses]
+    rows["src_ip"] = [list(pack_address(address)) for address in addresses]
     rows["dst_ip"], rows["dst_as"] = rows["src_ip"][::-1], 99
     Geo(databases).fill(rows)
     assert rows["src_as"].tolist() == [64500, 0, 64501, 7, 0, 4_200_000_000, 0]

@@ -6,7 +6,8 @@ from ipaddress import ip_address
 import numpy as np
 
 from flowcube_agent.batch import ROW
-from flowcube_agent.exports.datagrams import DATAGRAM, Datagrams, address_text, pack_address
+from flowcube_agent.exports.datagrams import DATAGRAM, Datagrams
+from flowcube_intents.addresses import pack_address, unpack_address
 
 NOW = 1_800_000_000
 UPTIME = 5_000_000
@@ -110,7 +111,7 @@ def sflow(*samples, sequence=0, agent="192.0.2.250"):
 
 def datagrams(*payloads, address="192.0.2.250", port=50_000, now=NOW):
     index = np.zeros(len(payloads), DATAGRAM)
-    index["address"] = np.frombuffer(pack_address(ip_address(address)), np.uint8)
+    index["address"] = np.frombuffer(pack_address(address), np.uint8)
     index["port"], index["arrived"] = port, round(now * 1000)
     index["stop"] = np.cumsum([len(payload) for payload in payloads])
     index["start"][1:] = index["stop"][:-1]
@@ -127,7 +128,7 @@ class Result:
 
     def __getitem__(self, column):
         if column.endswith("_ip"):
-            return [address_text(address.tobytes()) for address in self.rows[column]]
+            return [str(unpack_address(address.tobytes())) for address in self.rows[column]]
         return self.rows[column].tolist()
 
     def first(self, *columns):

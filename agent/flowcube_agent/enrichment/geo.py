@@ -5,7 +5,6 @@ and the library decodes only the records that traffic reaches, once each.
 """
 
 from collections.abc import Sequence
-from ipaddress import IPv6Address
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from flowcube_agent.batch import Rows
 from flowcube_agent.enrichment.databases import Database
+from flowcube_intents.addresses import unpack_address
 from flowcube_sketches.arrays import read_only
 from flowcube_sketches.jit import inline, kernel
 
@@ -81,8 +81,7 @@ class _Tree:
         _find(self._children, self._ipv4_starts, self._ipv6_root, read_only(addresses), records)
         unread = np.flatnonzero(self._origins[records] == _UNREAD)
         for record, first in zip(*np.unique(records[unread], return_index=True), strict=True):
-            address = IPv6Address(addresses[unread[first]].tobytes())
-            origin = self._database.origin(address.ipv4_mapped or address)
+            origin = self._database.origin(unpack_address(addresses[unread[first]].tobytes()))
             self._origins[record] = origin.as_number | int.from_bytes(origin.country.encode(), "little") << 32
         return self._origins[records]
 

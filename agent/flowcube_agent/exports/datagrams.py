@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from ipaddress import IPv4Address, IPv6Address
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,15 +67,6 @@ class Datagrams:
         for index in np.split(words.view(DATAGRAM).ravel(), firsts) if len(words) else ():
             address, port, version, domain = index[0].item()[:4]
             yield SessionKey(address.tobytes(), port, version, domain), Datagrams(data, index)
-
-
-def pack_address(address: IPv4Address | IPv6Address) -> bytes:
-    return address.packed if address.version == 6 else bytes(10) + b"\xff\xff" + address.packed
-
-
-def address_text(packed: bytes) -> str:
-    address = IPv6Address(packed)
-    return str(address.ipv4_mapped or address)
 
 
 @kernel(checked=True)

@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from flowcube_agent.batch import Rows
 from flowcube_agent.frames import FRAME, Frames
+from flowcube_intents.addresses import MAPPED_PREFIX
 
 MAX_PENDING = 256
 MAX_FRAGMENTS = 128
 """Of one datagram."""
-_MAPPED = bytes(10) + b"\xff\xff"
 
 
 class Reassembly:
@@ -41,7 +41,7 @@ class Reassembly:
     def _add(self, headers: bytes, payload: bytes, row: np.void) -> bytes | None:
         """Exporters send no IP options and no other extension headers, so the fields lie at fixed distances."""
         source = row["src_ip"].tobytes()
-        if source.startswith(_MAPPED):
+        if source.startswith(MAPPED_PREFIX):
             number, place = struct.unpack("!HH", headers[-16:-12])
             offset, more, size = (place & 0x1FFF) * 8, bool(place & 0x2000), row["bytes"] - 20
         else:

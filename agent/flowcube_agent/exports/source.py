@@ -13,11 +13,12 @@ from typing import cast
 
 from flowcube_agent.batch import Batch
 from flowcube_agent.exports import knowledge
-from flowcube_agent.exports.datagrams import Datagrams, Version, pack_address
+from flowcube_agent.exports.datagrams import Datagrams, Version
 from flowcube_agent.exports.exporter import LOSSES, Exporter
 from flowcube_agent.exports.receiver import Receiver, open_sockets
 from flowcube_agent.exports.strangers import Strangers
 from flowcube_agent.source import Sink
+from flowcube_intents.addresses import pack_address
 from flowcube_intents.jobs import Job
 from flowcube_intents.model import digest
 from flowcube_intents.targets.export import ExportSource

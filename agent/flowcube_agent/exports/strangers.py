@@ -3,8 +3,9 @@
 import logging
 from collections.abc import Container
 
-from flowcube_agent.exports.datagrams import SessionKey, Version, address_text
+from flowcube_agent.exports.datagrams import SessionKey, Version
 from flowcube_agent.source import Sink
+from flowcube_intents.addresses import unpack_address
 
 DEVICE = "_unknown"
 """The name under which their status is reported."""
@@ -28,7 +29,7 @@ class Strangers:
             self._heard[key.address] = now
         elif key.version != Version.NONE and len(self._heard) < MAX_LISTED:
             self._heard[key.address] = now
-            address = address_text(key.address)
+            address = str(unpack_address(key.address))
             entry = f'exporter-{address.replace(":", "-")}: {{export: {{address: "{address}"}}}}'
             self._sink.observe(DEVICE, {f"unknown_exporter.{address}": entry})
             log.warning("not counting %s from %s; add to the inventory: %s", _PROTOCOLS[key.version], address, entry)
@@ -39,4 +40,4 @@ class Strangers:
             self._datagrams = 0
         for address in [each for each, heard in self._heard.items() if each in known or now - heard > LISTED_SECONDS]:
             del self._heard[address]
-            self._sink.observe(DEVICE, {f"unknown_exporter.{address_text(address)}": None})
+            self._sink.observe(DEVICE, {f"unknown_exporter.{unpack_address(address)}": None})

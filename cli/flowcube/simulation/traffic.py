@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flowcube_agent.batch import ROW, SECOND, Rows, empty_rows, map_ipv4
+from flowcube_intents.addresses import pack_address
 
 TCP, UDP = 6, 17
 
@@ -63,7 +64,7 @@ SESSIONS = Surge(2000, 2e10, None, TCP, 0, 1200, spread=1.5, bursts=12)
 
 
 def _address(text: str) -> NDArray[np.uint8]:
-    return np.frombuffer(ipaddress.IPv6Address(text if ":" in text else f"::ffff:{text}").packed, np.uint8)
+    return np.frombuffer(pack_address(text), np.uint8)
 
 
 class Traffic:

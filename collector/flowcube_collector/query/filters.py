@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flowcube_collector.layout import Layout
-from flowcube_intents.conditions import IPV4_MAPPED, Condition
+from flowcube_intents.addresses import IPV4_MAPPED
+from flowcube_intents.conditions import Condition
 from flowcube_intents.keys import KeyField
 from flowcube_intents.values import parse_flags, parse_value
 from flowcube_sketches.errors import InputError, LimitError
