@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from threading import Event
 from typing import TYPE_CHECKING, Protocol
 
@@ -57,3 +57,10 @@ class Source(Protocol):
 
     def run(self, stop: Event) -> None:
         """Work until `stop` is set, then hand over what is still held. If it raises, it is called again later."""
+
+
+def by_device(jobs: Iterable[Job]) -> dict[str, list[Job]]:
+    grouped: dict[str, list[Job]] = {}
+    for job in jobs:
+        grouped.setdefault(job.device, []).append(job)
+    return grouped

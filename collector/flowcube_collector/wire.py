@@ -1,6 +1,5 @@
 """Reports as bytes: a magic number, the format's version, and zstd-compressed MessagePack."""
 
-import sys
 from collections.abc import Callable
 from typing import Any, get_args
 
@@ -10,12 +9,8 @@ import numpy as np
 from flowcube_collector.checks import check
 from flowcube_collector.payloads import Payload
 from flowcube_collector.report import Report
+from flowcube_collector.zstandard import zstd
 from flowcube_sketches.errors import InputError, LimitError
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 MAGIC = b"FCR"
 VERSION = 1

@@ -3,16 +3,12 @@
 import bz2
 import io
 import lzma
-import sys
 from collections.abc import Callable
 from typing import Any
 
 from isal import igzip_lib
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from flowcube_collector.zstandard import zstd
 
 CHUNK_BYTES = 256 << 10
 DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {

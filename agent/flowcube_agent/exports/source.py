@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
@@ -17,7 +16,7 @@ from flowcube_agent.exports.datagrams import Datagrams, Version
 from flowcube_agent.exports.exporter import LOSSES, Exporter
 from flowcube_agent.exports.receiver import Receiver, open_sockets
 from flowcube_agent.exports.strangers import Strangers
-from flowcube_agent.source import Sink
+from flowcube_agent.source import Sink, by_device
 from flowcube_intents.addresses import pack_address
 from flowcube_intents.jobs import Job
 from flowcube_intents.model import digest
@@ -138,11 +137,8 @@ class ExportListener:
         return self._folder / f"{digest(device)}.templates"
 
     def _configure(self, jobs: Sequence[Job]) -> None:
-        by_device = defaultdict(list)
-        for job in jobs:
-            by_device[job.device].append(job)
         self._running, self._by_address, before, self._devices = jobs, {}, self._devices, {}
-        for name, its_jobs in by_device.items():
+        for name, its_jobs in by_device(jobs).items():
             device = before.get(name) or _Device(name, Exporter(knowledge.load(self._file(name))))
             source, exporter = cast(ExportSource, its_jobs[0].source), device.exporter
             exporter.sampling_rate, exporter.lateness = source.sampling_rate or 0, source.lateness * 1000

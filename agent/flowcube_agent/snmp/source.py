@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import cast
 
 from flowcube_agent.snmp.poller import BAD_ANSWER, DevicePoller
 from flowcube_agent.snmp.udp import UdpSession
-from flowcube_agent.source import Sink
+from flowcube_agent.source import Sink, by_device
 from flowcube_intents.jobs import Job
 from flowcube_intents.targets.poll import SnmpSource
 
@@ -30,13 +29,10 @@ class PollSource:
         self._devices: dict[str, tuple[DevicePoller, list[Job]]] = {}
 
     def set_jobs(self, jobs: Sequence[Job]) -> None:
-        by_device = defaultdict(list)
-        for job in jobs:
-            by_device[job.device].append(job)
         pollers = {device: poller for device, (poller, _) in self._devices.items()}
         self._devices = {
             device: (pollers.get(device) or DevicePoller(device, self._sink), its_jobs)
-            for device, its_jobs in by_device.items()
+            for device, its_jobs in by_device(jobs).items()
         }
 
     def run(self, stop: Event) -> None:

@@ -1,7 +1,7 @@
 """P4 switches as a source: each counts in its own registers, and its closed windows become tallies."""
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -9,7 +9,7 @@ from threading import Event, Lock, Thread
 
 from flowcube_agent.reporting.reporter import Reporter
 from flowcube_agent.running.packing import key_dtype
-from flowcube_agent.source import Sink
+from flowcube_agent.source import Sink, by_device
 from flowcube_agent.tally import Tally
 from flowcube_collector.publisher import Publisher
 from flowcube_intents.jobs import Job
@@ -66,10 +66,7 @@ class P4Switches:
         self._keepers: dict[str, tuple[Keeper, Thread]] = {}
 
     def set_jobs(self, jobs: Sequence[Job]) -> None:
-        by_device = defaultdict(list)
-        for job in jobs:
-            by_device[job.device].append(job)
-        self._jobs = dict(by_device)
+        self._jobs = by_device(jobs)
 
     def run(self, stop: Event) -> None:
         _warm_up()

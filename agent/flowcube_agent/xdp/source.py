@@ -1,6 +1,5 @@
 """The source of the XDP target: packets are counted in the kernel, as this machine's interfaces receive them."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from threading import Event
@@ -13,7 +12,7 @@ from flowcube_agent.parser import parse
 from flowcube_agent.running.filters import Filter
 from flowcube_agent.running.packing import key_dtype
 from flowcube_agent.running.selection import select
-from flowcube_agent.source import Sink
+from flowcube_agent.source import Sink, by_device
 from flowcube_agent.sources.problems import Problems
 from flowcube_agent.xdp.device import TARGET, Device
 from flowcube_intents.conditions import Condition
@@ -34,10 +33,7 @@ class XdpInterfaces:
         self._jobs: dict[str, list[Job]] = {}
 
     def set_jobs(self, jobs: Sequence[Job]) -> None:
-        by_device = defaultdict(list)
-        for job in jobs:
-            by_device[job.device].append(job)
-        self._jobs = dict(by_device)
+        self._jobs = by_device(jobs)
 
     def run(self, stop: Event) -> None:
         _load_kernels()
