@@ -36,7 +36,6 @@ from flowcube_cube.state import AppliedState
 from flowcube_cube.suspects import CONVINCING
 
 PERIOD = 1.0
-_REPORTS_AT_ONCE = 10_000
 _MAX_REPEATED = 10_000
 
 _observed = Counter("flowcube_cube_observed_changes", "Changes that detectors and alert rules found.", ["kind"])
@@ -88,10 +87,12 @@ class Watcher:
             place, notifier = memory.peek(Place), Notifier(self._settings, self._directory, memory)
             more = True
             while more:
-                reports, cursor = stored.reports_since(self._cube.store, place.cursor, _REPORTS_AT_ONCE)
-                more, head = len(reports) >= _REPORTS_AT_ONCE, self._state.head()
+                batches, cursor, more = stored.arrivals(self._cube.store, place.cursor)
+                head = self._state.head()
                 self._drain()  # These reports may already carry a version that was applied a moment ago.
                 findings = Findings(self._cube, self.fleet(), memory)
+                with_rules = [intent for intent in findings.fleet.intents if findings.fleet.rules(intent)]
+                reports = stored.in_batches(self._cube.store, batches, with_rules)
                 self._detect(findings, reports)
                 if not more and self._watching_since is not None:
                     watch_silence(findings, self._watching_since, now)

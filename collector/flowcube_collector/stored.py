@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace as changed
@@ -15,6 +16,9 @@ from flowcube_collector.store import Parameters, Store
 
 FEED_PATIENCE = 60 * 10**9
 """The feed finds a batch that becomes visible up to this many nanoseconds after a later one."""
+FEED_COST = 1_000_000
+"""About how many keys the feed gives at once, which bounds its reader's memory."""
+_LEAST_COST = 100
 
 
 def select(
@@ -52,30 +56,49 @@ def reports(
     return select(store, where, {"intent": intent, "devices": list(devices), "start": start, "end": end})
 
 
-def reports_since(store: Store, cursor: str = "", limit: int = 10_000) -> tuple[list[Report], str]:
-    """Reports stored since the call that returned `cursor`, in the order of their batches, and the next cursor.
+class Arrivals(NamedTuple):
+    batches: list[int]
+    cursor: str
+    more: bool
+    """Whether the limit was reached."""
 
-    The empty cursor starts at the beginning. A batch is never split, so there may be more than `limit` reports. A
-    report that is stored again is delivered again.
+
+def arrivals(store: Store, cursor: str = "", limit: int = FEED_COST) -> Arrivals:
+    """The batches stored since the call that returned `cursor`, oldest first, until their cost reaches `limit`.
+
+    The empty cursor starts at the beginning. A report that is stored again arrives again.
     """
     # Concurrent inserts become visible out of order, so the cursor lists the recent batches that it has seen.
     horizon, seen = json.loads(cursor or "[0, {}]")
     batches = store.rows(
-        "SELECT batch, count() FROM reports WHERE batch > {horizon:UInt64} GROUP BY batch ORDER BY batch "
-        "LIMIT {batches:UInt64}",
-        {"horizon": horizon, "batches": len(seen) + limit},
+        f"SELECT batch, count(), sum(greatest(cost, {_LEAST_COST})) FROM reports WHERE batch > {{horizon:UInt64}} "
+        "GROUP BY batch ORDER BY batch LIMIT {batches:UInt64}",
+        {"horizon": horizon, "batches": len(seen) + limit // _LEAST_COST + 1},
     )
     fresh, room = [], limit
-    for batch, size in batches:
+    for batch, size, cost in batches:
         if size > seen.get(str(batch), 0) and room > 0:
             fresh.append(batch)
             seen[str(batch)] = size
-            room -= size
-    if not fresh:
-        return [], cursor
-    found = select(store, "batch IN {batches:Array(UInt64)}", {"batches": fresh}, "ORDER BY batch, window, part")
-    horizon = max(horizon, fresh[-1] - FEED_PATIENCE)
-    return found, json.dumps([horizon, {batch: size for batch, size in seen.items() if int(batch) > horizon}])
+            room -= cost
+    if fresh:
+        horizon = max(horizon, fresh[-1] - FEED_PATIENCE)
+        cursor = json.dumps([horizon, {batch: size for batch, size in seen.items() if int(batch) > horizon}])
+    return Arrivals(fresh, cursor, room <= 0)
+
+
+def in_batches(store: Store, batches: Sequence[int], whole: Sequence[str]) -> list[Report]:
+    """Statuses, counters and the intents in `whole` come with their payloads. The others come as `Totals`."""
+    if not batches:
+        return []
+    chosen = "batch IN {batches:Array(UInt64)}"
+    wanted = "(kind IN ('status', 'counters') OR intent IN {whole:Array(String)})"
+    parameters, order = {"batches": list(batches), "whole": list(whole)}, "ORDER BY batch, window, part"
+    headers = store.rows(
+        f"SELECT header FROM reports FINAL WHERE {chosen} AND NOT {wanted} {order}", parameters, binary=["header"]
+    )
+    bare = [wire.unpack_report(header) for (header,) in headers]
+    return select(store, f"{chosen} AND {wanted}", parameters, order) + bare
 
 
 def stream_contents(store: Store, device: str, streams: Sequence[str]) -> list[tuple[str, str, str, int, int]]:

@@ -118,7 +118,7 @@ def test_a_server_gives_the_answers_of_the_embedded_store(tmp_path, clickhouse_u
         with Store(settings, tmp_path) as store:
             put(store, reports)
             assert roll_up(store, "talkers", NOW) == roll_up(store, "n", NOW) == 8
-            assert len(stored.reports_since(store)[0]) == 80
+            assert len(stored.in_batches(store, stored.arrivals(store).batches, [])) == 80
             return answer(store, step=60, limit=5000), answer(store, device=["it's\n\\"]), answer(store, "n")
 
     with new_database(clickhouse_url) as settings:

@@ -1,6 +1,6 @@
 import pytest
 
-from flowcube_collector import stored, wire
+from flowcube_collector import payloads, stored, wire
 from flowcube_collector.collector import Collector
 from flowcube_collector.report import Accuracy, Sampling
 from flowcube_sketches.errors import InputError
@@ -26,21 +26,35 @@ def test_a_report_is_kept_once_but_streams_and_parts_are_all_kept(store):
     assert sorted(contents) == [("run", "talkers", "j1", START, part) for part in (0, 1)]
 
 
+def feed(store, cursor="", whole=(), **options):
+    batches, cursor, _ = stored.arrivals(store, cursor, **options)
+    return stored.in_batches(store, batches, whole), cursor
+
+
+def test_the_feed_is_limited_by_the_size_of_reports_and_reads_only_the_keys_that_are_wanted(store):
+    for window in START, START + 10:
+        put(store, [top_report(dict.fromkeys(range(500), 1), window=window, bytes=500)])
+    first = stored.arrivals(store, limit=400)
+    assert (len(first.batches), first.more, stored.arrivals(store, first.cursor).more) == (1, True, False)
+    assert [(each.bytes, each.payload) for each in feed(store)[0]] == [(500, payloads.Totals())] * 2
+    assert [len(each.payload.lower) for each in feed(store, whole=["talkers"])[0]] == [500, 500]
+
+
 def test_the_feed_gives_each_batch_once_even_if_it_shows_up_late(store):
     put(store, [report(window=START)])
     put(store, [report(window=START + 10), report(window=START + 20)])
-    first, cursor = stored.reports_since(store, limit=1)
-    second, cursor = stored.reports_since(store, cursor, limit=1)
+    first, cursor = feed(store, limit=1)
+    second, cursor = feed(store, cursor, limit=1)
     assert ([r.window - START for r in first], [r.window - START for r in second]) == ([0], [10, 20])
-    assert stored.reports_since(store, cursor) == ([], cursor)
+    assert feed(store, cursor) == ([], cursor)
 
     store.execute(
         f"INSERT INTO reports SELECT * REPLACE ('slow' AS device, batch - 1 AS batch) "
         f"FROM reports WHERE window = {START}"
     )
-    late, cursor = stored.reports_since(store, cursor)
+    late, cursor = feed(store, cursor)
     assert len(late) == 1
-    assert stored.reports_since(store, cursor)[0] == []
+    assert feed(store, cursor)[0] == []
 
 
 def test_an_unreadable_message_is_set_aside_and_stops_nothing(store):
