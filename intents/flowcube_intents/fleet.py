@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from fnmatch import fnmatchcase
 
-from flowcube_intents.inventory import ATTRIBUTES, Inventory
+from flowcube_intents.inventory import ATTRIBUTES, IMPLIED_ATTRIBUTES, Inventory
 from flowcube_intents.model import suggestion
 from flowcube_sketches.errors import InputError
 
@@ -22,6 +22,8 @@ class Fleet:
         for name, device in inventory.devices.items():
             for attribute, value in (("device", name), *device.attributes.items()):
                 self._index[attribute][value.casefold()].add(name)
+            for entry in device.sources:
+                self._index["source"][entry].add(name)
             for intent, seconds in device.every.items():
                 self.own_windows[intent][seconds].add(name)
             if source := device.traffic:
@@ -32,7 +34,7 @@ class Fleet:
 
     def having(self, attribute: str, patterns: tuple[str, ...]) -> frozenset[str]:
         """The devices whose attribute matches any pattern, whatever its case."""
-        if attribute not in (known := ["device", *ATTRIBUTES, *self._index]):
+        if attribute not in (known := [*IMPLIED_ATTRIBUTES, *ATTRIBUTES, *self._index]):
             raise InputError(f"no device has the attribute {attribute}; {suggestion(attribute, dict.fromkeys(known))}")
         by_value = self._index.get(attribute, {})
         values = {pattern.casefold() for pattern in patterns}

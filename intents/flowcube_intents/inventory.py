@@ -15,6 +15,8 @@ from flowcube_intents.targets.software import CaptureSource
 from flowcube_intents.targets.xdp import XdpSource
 
 ATTRIBUTES = ("role", "site", "vendor", "model", "os_version")
+IMPLIED_ATTRIBUTES = ("device", "source")
+"""Scopes match these too: a device's name, and the entries that it is measured through."""
 TRAFFIC_ENTRIES = ("capture", "xdp", "p4", "export")
 TrafficSource = CaptureSource | XdpSource | P4Source | ExportSource
 _FILES_ONLY = CaptureSource.model_construct()
@@ -41,7 +43,7 @@ class Device(Model):
     def _is_consistent(self) -> Self:
         if len(entries := [entry for entry in TRAFFIC_ENTRIES if getattr(self, entry)]) > 1:
             raise ValueError(f"{' and '.join(entries)} would count the same traffic twice; keep one")
-        if taken := self.labels.keys() & {"device", *ATTRIBUTES}:
+        if taken := self.labels.keys() & {*IMPLIED_ATTRIBUTES, *ATTRIBUTES}:
             raise ValueError(f"{min(taken)} cannot be a label; it is an attribute of its own")
         return self
 
@@ -49,6 +51,11 @@ class Device(Model):
     def attributes(self) -> dict[str, str]:
         """What scopes match, labels included."""
         return {name: value for name in ATTRIBUTES if (value := getattr(self, name)) is not None} | self.labels
+
+    @property
+    def sources(self) -> list[str]:
+        """Reading capture files counts as `capture`."""
+        return [entry for entry in (*TRAFFIC_ENTRIES, "snmp") if getattr(self, entry)] or ["capture"]
 
     @property
     def traffic(self) -> TrafficSource | None:

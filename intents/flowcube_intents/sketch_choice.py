@@ -40,6 +40,9 @@ def choose_sketch(demand: Demand) -> Sketch:
         raise InputError(f"a sketch can take at most {format_size(limit)}; reserve no more than that")
     if demand.accuracy and sketch.kind in ("elastic", "cold_elastic"):
         sketch = sketch.replace(memory=min(limit, _with_headroom(sketch.memory, demand.accuracy)))
+    if sketch.kind == "distinct":
+        # Where no key stands out, many compete for the top, and each needs a seat for its count to be tight.
+        sketch = sketch.replace(memory=min(limit, max(sketch.memory, _UNTARGETED_MEMORY)))
     if demand.reserve <= sketch.memory:
         return sketch
     if sketch.kind == "cardinality":

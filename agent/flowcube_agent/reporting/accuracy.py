@@ -36,9 +36,13 @@ def of_interval(job: Job, error: float) -> Accuracy | None:
 
 
 def of_distinct(job: Job, counts: Interval) -> Accuracy | None:
+    """What widens these intervals is a lack of seats, whose effect falls about as fast as memory grows."""
+    if job.accuracy is None:
+        return None
     leading = counts.estimate >= max(1, LEADING_SHARE * counts.estimate.max(initial=0))
     widths = (counts.upper - counts.lower - 2)[leading]  # Each end was rounded to a whole number.
-    return of_interval(job, float((widths / 2 / counts.estimate[leading]).max(initial=0)))
+    reached = float((widths / 2 / counts.estimate[leading]).max(initial=0))
+    return _judged(job, job.accuracy.error, reached, 2 * reached / job.accuracy.error)
 
 
 def _judged(job: Job, target: float, reached: float, growth: float) -> Accuracy:

@@ -5,7 +5,7 @@ from flowcube_intents.keys import FIELDS
 from flowcube_sketches.errors import InputError
 
 _MEASURES = ("top", "total", "changes", "flows")
-_ELSEWHERE = "scope this intent to devices that capture in software"
+_ELSEWHERE = "leave such devices out, with `scope: {source: [capture, export]}`"
 
 
 def fields_used(model: DataModel) -> list[str]:

@@ -21,6 +21,7 @@ alerts:
 intent: ddos-victims-fan-in
 description: Destinations by the number of different sources
 owner: security
+scope: {source: [capture, export]}  # XDP and P4 switches keep no distinct counts
 measure: {distinct: src_ip, per: dst_ip, top: 20, every: 10s}
 accuracy: {error: 10%}
 keep: 7d
