@@ -52,12 +52,12 @@ def spooled(workspace: Path) -> list[Report]:
     return [report for report in reports if report.intent == "top-talkers"]
 
 
-def agent(workspace: Path) -> Program:
+def agent(workspace: Path, entry: str = "capture", ready: str = "capturing tap") -> Program:
     process_cost(FLOWCUBE, "init", workspace)
-    (workspace / "inventory.yaml").write_text("devices: {local: {capture: {interfaces: tap}}}")
+    (workspace / "inventory.yaml").write_text(f"devices: {{local: {{{entry}: {{interfaces: tap}}}}}}")
     process_cost(FLOWCUBE, "-C", workspace, "apply", "--yes")
     command = [FLOWCUBE, "-C", str(workspace), "agent"]
-    return Program(command, "capturing tap", lambda answer: sum(report.packets for report in spooled(workspace)))
+    return Program(command, ready, lambda answer: sum(report.packets for report in spooled(workspace)))
 
 
 def peers(scratch: Path) -> dict[str, Program]:

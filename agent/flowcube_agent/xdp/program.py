@@ -12,19 +12,21 @@ from flowcube_agent.xdp.banks import Banks, bank_cells, lane_count, shape_of
 from flowcube_agent.xdp.handover import Handover
 from flowcube_intents.conditions import Condition
 from flowcube_intents.jobs import Job
-from flowcube_intents.keys import FIELDS, KeyField
+from flowcube_intents.keys import FIELDS, KeyField, key_width
 from flowcube_sketches.errors import LimitError, UnavailableError
 
 SOURCES = Path(__file__).with_name("bpf")
 MAX_JOBS = 62
 """The kernel lets a program use 64 maps. The ring and the filters take one each."""
+INLINED_JOBS = 8
+"""A call can cost as much as counting the packet, but one function cannot be long enough for all jobs."""
 NEEDS_CLANG = "XDP needs clang 14 or later and libbpf's headers (Debian: apt install clang libbpf-dev)"
 
 _SHAPE = ("words", "stages", "buckets", "light_rows", "light_width", "light_start")
 _JOB = """
 LANES(lanes{number});
 
-__noinline int job{number}(const struct packet *packet)
+{linkage} int job{number}(const struct packet *packet)
 {{
 	if (!packet || !(packet->dropped || ({passes})))
 		return 0;
@@ -51,6 +53,7 @@ def source_of(jobs: Sequence[Job]) -> str:
     functions = [
         _JOB.format(
             number=number,
+            linkage="INLINE" if number < INLINED_JOBS else "__noinline",
             passes=" && ".join(_test(condition, edges) for condition in job.filter) or "true",
             cells=bank_cells(job),
             sketching="\n\t\t".join(_sketching(job)),
@@ -100,11 +103,12 @@ def _sketching(job: Job) -> list[str]:
         return []
     sizes = ", ".join(f".{name} = {getattr(shape, name)}" for name in _SHAPE)
     weight = "packet->packet_size" if job.weight == "bytes" else "1"
-    insertion = f"insert((struct shape){{{sizes}}}, cells, seed, key, {weight});"
-    return ["struct key key = {};", *map(_appending, job.key), insertion]
+    insertion = f"insert((struct shape){{{sizes}}}, cells, seed, &key, {weight});"
+    fields = [_putting(field, 8 * key_width(job.key[after:])) for after, field in enumerate(job.key, 1)]
+    return ["struct key key = {};", *fields, insertion]
 
 
-def _appending(field: KeyField) -> str:
+def _putting(field: KeyField, bit: int) -> str:
     if FIELDS[field.name].kind == "address":
-        return f"append_address(&key, packet->{field.name}, {field.ipv4_prefix}, {field.ipv6_prefix});"
-    return f"append(&key, packet->{field.name}, {8 * field.width});"
+        return f"put_address(&key, {bit}, &packet->{field.name}, {field.ipv4_prefix}, {field.ipv6_prefix});"
+    return f"put(&key, {bit}, packet->{field.name});"

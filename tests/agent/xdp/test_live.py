@@ -2,6 +2,7 @@
 
 import logging
 import os
+import socket
 import subprocess
 import time
 from collections import Counter
@@ -134,6 +135,16 @@ def test_flips_and_job_changes_lose_no_packet(wire, running, capture):
         assert sum(report.packets for report in reports) == loops["sent"] * len(ROWS)
         assert sum(report.bytes for report in reports) == loops["sent"] * ROWS["bytes"].sum()
     assert not any(report.partial for report in agent.reports("volume")[1:-1])
+
+
+def test_named_flows_on_an_interface_whose_driver_has_no_xdp(wire, running):
+    job = xdp_job(interfaces=["lo"], every=HOUR, measure="flows", key=parse_key("dst_port"), flows=[["9"], ["10"]])
+    with running(job) as agent, wire.host.entered(), socket.socket(type=socket.SOCK_DGRAM) as discard:
+        discard.bind(("127.0.0.1", 9))
+        discard.sendto(bytes(100), discard.getsockname())
+        discard.recv(100)
+    for bound in "lower", "upper":
+        assert sum(getattr(report.payload, bound) for report in agent.reports()).tolist() == [128, 0]
 
 
 def test_a_removed_job_finishes_its_window_and_the_program_goes(wire, running):

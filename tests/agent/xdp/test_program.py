@@ -138,7 +138,7 @@ def test_a_cpu_without_a_lane_hands_its_frames_over(monkeypatch):
 
 def test_as_many_jobs_as_the_limit_says():
     web = [Condition(fields=("dst_port",), values=("80",))]
-    jobs = [xdp_job(memory=8192), *[xdp_job(measure="total", key=(), filter=web)] * (MAX_JOBS - 1)]
+    jobs = [xdp_job(memory=8192, key=EVERY_FIELD, filter=web), xdp_job(measure="total", key=())] * (MAX_JOBS // 2)
     program, counters, handover = counting(*jobs)
     run(program, frames := [ethernet(ipv4(tcp()))])
     for banks in counters:

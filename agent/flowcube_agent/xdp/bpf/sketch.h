@@ -4,11 +4,15 @@
 
 #include "packet.h"
 
-#define MAX_WORDS 7
 #define MIX 0x9E3779B97F4A7C15ULL
 #define STAGE_SALT 0x100
 #define LIGHT_SALT 0x200
 #define EVICTION_SHIFT 3
+
+/* No key has more words than this, and no shape more stages or rows. */
+#define MOST 8
+/* clang unrolls a loop before it inlines the function around it, and does so fully only if the end is a literal. */
+#define EACH(i, count) UNROLLED for (int i = 0; i < MOST; i++) if (i < (count))
 
 /* Always a constant, so that loops unroll and the verifier sees that every index is within the cells. */
 struct shape {
@@ -17,7 +21,7 @@ struct shape {
 
 /* The fields end to end as one number, lowest word first. */
 struct key {
-	__u64 word[MAX_WORDS];
+	__u64 word[MOST];
 };
 
 struct bucket {
@@ -27,12 +31,12 @@ struct bucket {
 	__u64 word[];
 };
 
-INLINE void append(struct key *key, __u64 value, int bits)
+/* Puts a value into a zeroed key, with its lowest bit at bit `at`. */
+INLINE void put(struct key *key, int at, __u64 value)
 {
-	UNROLLED for (int i = MAX_WORDS - 1; i >= 0; i--) {
-		__u64 kept = bits == 64 ? 0 : key->word[i] << bits;
-		key->word[i] = kept | (i ? key->word[i - 1] >> (64 - bits) : value);
-	}
+	key->word[at / 64] |= value << at % 64;
+	if (at % 64)
+		key->word[at / 64 + 1] |= value >> (64 - at % 64);
 }
 
 INLINE __u64 leading_ones(int bits)
@@ -40,11 +44,11 @@ INLINE __u64 leading_ones(int bits)
 	return bits <= 0 ? 0 : bits >= 64 ? ~0ULL : ~0ULL << (64 - bits);
 }
 
-INLINE void append_address(struct key *key, struct wide address, int ipv4_prefix, int ipv6_prefix)
+INLINE void put_address(struct key *key, int at, const struct wide *address, int ipv4_prefix, int ipv6_prefix)
 {
-	bool is_ipv4 = !address.high && (address.low & leading_ones(32)) == IPV4_MAPPED;
-	append(key, address.high & leading_ones(ipv6_prefix), 64);
-	append(key, address.low & (is_ipv4 ? leading_ones(32 + ipv4_prefix) : leading_ones(ipv6_prefix - 64)), 64);
+	bool is_ipv4 = !address->high && (address->low & leading_ones(32)) == IPV4_MAPPED;
+	put(key, at + 64, address->high & leading_ones(ipv6_prefix));
+	put(key, at, address->low & (is_ipv4 ? leading_ones(32 + ipv4_prefix) : leading_ones(ipv6_prefix - 64)));
 }
 
 INLINE __u64 stir(__u64 hash, __u64 word)
@@ -55,7 +59,7 @@ INLINE __u64 stir(__u64 hash, __u64 word)
 
 INLINE __u64 hash_key(struct shape shape, __u64 seed, const struct key *key)
 {
-	UNROLLED for (int i = 0; i < shape.words; i++)
+	EACH (i, shape.words)
 		seed = stir(seed, key->word[i]);
 	return seed;
 }
@@ -68,7 +72,7 @@ INLINE __u64 slot(__u64 hash, __u64 salt, __u64 size)
 
 INLINE bool holds(struct shape shape, const struct bucket *bucket, const struct key *key)
 {
-	UNROLLED for (int i = 0; i < shape.words; i++)
+	EACH (i, shape.words)
 		if (bucket->word[i] != key->word[i])
 			return false;
 	return true;
@@ -76,7 +80,7 @@ INLINE bool holds(struct shape shape, const struct bucket *bucket, const struct 
 
 INLINE void swap_keys(struct shape shape, struct bucket *bucket, struct key *key)
 {
-	UNROLLED for (int i = 0; i < shape.words; i++) {
+	EACH (i, shape.words) {
 		__u64 evicted = bucket->word[i];
 		bucket->word[i] = key->word[i];
 		key->word[i] = evicted;
@@ -84,19 +88,19 @@ INLINE void swap_keys(struct shape shape, struct bucket *bucket, struct key *key
 }
 
 /* What loses a vote, or is evicted, moves on to the next stage and at last to the light part. */
-INLINE void insert(struct shape shape, __u64 *cells, __u64 seed, struct key key, __u64 weight)
+INLINE void insert(struct shape shape, __u64 *cells, __u64 seed, struct key *key, __u64 weight)
 {
-	__u64 hash = hash_key(shape, seed, &key);
-	UNROLLED for (int stage = 0; stage < shape.stages; stage++) {
+	__u64 hash = hash_key(shape, seed, key);
+	EACH (stage, shape.stages) {
 		__u64 index = stage * shape.buckets + slot(hash, STAGE_SALT + stage, shape.buckets);
 		struct bucket *bucket = (void *)cells + index * (sizeof *bucket + shape.words * sizeof *cells);
 		__u64 count = bucket->count;
 		if (!count) {
 			bucket->count = weight;
-			swap_keys(shape, bucket, &key);
+			swap_keys(shape, bucket, key);
 			return;
 		}
-		if (holds(shape, bucket, &key)) {
+		if (holds(shape, bucket, key)) {
 			bucket->count = count + weight;
 			return;
 		}
@@ -106,10 +110,10 @@ INLINE void insert(struct shape shape, __u64 *cells, __u64 seed, struct key key,
 		}
 		bucket->prior = bucket->passed += count;
 		bucket->count = weight;
-		swap_keys(shape, bucket, &key);
+		swap_keys(shape, bucket, key);
 		weight = count;
-		hash = hash_key(shape, seed, &key);
+		hash = hash_key(shape, seed, key);
 	}
-	UNROLLED for (int row = 0; row < shape.light_rows; row++)
+	EACH (row, shape.light_rows)
 		cells[shape.light_start + row * shape.light_width + slot(hash, LIGHT_SALT + row, shape.light_width)] += weight;
 }
