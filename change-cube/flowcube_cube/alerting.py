@@ -12,7 +12,7 @@ from flowcube_collector.report import Report
 from flowcube_cube import trust
 from flowcube_cube.alerts import Alert, find_alerts
 from flowcube_cube.change import Change, Dependency, moment
-from flowcube_cube.detectors.findings import Findings
+from flowcube_cube.detectors.findings import Findings, skipping_faulty
 from flowcube_cube.detectors.stamps import first_of_its_version
 from flowcube_cube.figures import figures_of
 from flowcube_cube.rules import Episode, Episodes, advance, replay, windows_of
@@ -38,6 +38,7 @@ class Alerting:
 
     findings: Findings
     alerts: list[Alert] = field(default_factory=list)
+    _eventful: dict[tuple[str, int], bool] = field(default_factory=dict)
     _related: dict[tuple[str, str, datetime], list[trust.Mark]] = field(default_factory=dict)
 
     def watch(self, reports: Sequence[Report]) -> None:
@@ -46,11 +47,8 @@ class Alerting:
             if self.findings.fleet.rules(report.intent):
                 lanes[report.intent, report.device].append(report)
         for (intent, device), own in lanes.items():
-            progress = self.findings.memory.get(Progress, intent, device)
-            if late := [report for report in own if report.window + report.every <= progress.until]:
-                self._revisit(intent, device, late, progress)
-            if new := [report for report in own if report.window + report.every > progress.until]:
-                self._go_on(intent, device, new, progress)
+            with skipping_faulty(intent, device):
+                self._watch_lane(intent, device, own)
 
     def retire(self, now: float) -> None:
         """Resolve the alerts whose rule or job is no longer applied, since nothing else would."""
@@ -80,6 +78,19 @@ class Alerting:
             progress.alerts[subject] = alert.model_dump_json()
         self.alerts.append(alert)
 
+    def _watch_lane(self, intent: str, device: str, reports: Sequence[Report]) -> None:
+        progress = self.findings.memory.get(Progress, intent, device)
+        if (until := min(self.findings.rewound(progress.until, report) for report in reports)) < progress.until:
+            progress.until = until
+            for episodes in progress.episodes.values():
+                for episode in episodes.values():
+                    episode.until = until
+        late = sorted({report.window for report in reports if report.window + report.every <= until})
+        for first, last in _stretches(late):
+            self._revisit(intent, device, first, min(last + _FOLLOW_THROUGH, until))
+        if new := [report for report in reports if report.window + report.every > until]:
+            self._go_on(intent, device, new, progress)
+
     def _go_on(self, intent: str, device: str, reports: list[Report], progress: Progress) -> None:
         """A window is final once the device has reported past its lateness, so a lag in Kafka cannot clear an alert."""
         if any(report.provisional_until for report in reports):
@@ -98,11 +109,10 @@ class Alerting:
         if final:
             progress.until = windows[final - 1][0].window + windows[final - 1][0].every
 
-    def _revisit(self, intent: str, device: str, late: Sequence[Report], progress: Progress) -> None:
+    def _revisit(self, intent: str, device: str, first: int, end: int) -> None:
         """Judge the past again, for an older capture or a late part. Only alerts that were not known are added."""
         store, declared = self.findings.cube.store, self.findings.fleet.intents[intent].intent
-        start = min(report.window for report in late) - max(rule.duration for rule in declared.alerts)
-        end = min(max(report.window for report in late) + _FOLLOW_THROUGH, progress.until)
+        start = first - max(rule.duration for rule in declared.alerts)
         episodes = replay(declared, stored.reports(store, intent, [device], start, end))
         known = find_alerts(store, intent=intent, device=device, end=moment(end + 1), limit=10_000) if episodes else []
         for episode in episodes:
@@ -121,7 +131,7 @@ class Alerting:
             intent=intent,
             severity=next(rule.severity for rule in declared.alerts if rule.name == episode.rule),
             owner=declared.owner or "",
-            summary=f"{episode.rule}:{key or ' ' + intent} on {device} is at {level}",
+            summary=f"{episode.rule}:{key or ' ' + intent} on {device} reached {level}",
             started=moment(episode.started),
             fired=change.time,
             resolved=None,
@@ -136,10 +146,27 @@ class Alerting:
         return self.findings.add(time, "alert", subject, "state", episode.device, intent=intent, **fields)
 
     def _related_to(self, intent: str, device: str, time: datetime) -> list[trust.Mark]:
-        if (intent, device, time) not in self._related:
-            reach = trust.worth_marking(self.findings.cube, self.findings.fleet.series(intent, [device]))
-            self._related[intent, device, time] = trust.marks(reach.slice(start=time - RELATED_WITHIN, end=time), 5)
-        return self._related[intent, device, time]
+        """One look at the whole intent around that hour usually spares a look for each alert."""
+        cube, fleet, hour = self.findings.cube, self.findings.fleet, int(time.timestamp()) // 3600 * 3600
+        if (intent, hour) not in self._eventful:
+            around = cube.slice(start=moment(hour) - RELATED_WITHIN, end=moment(hour + 3600))
+            self._eventful[intent, hour] = trust.worth_marking(around, fleet.series(intent)).count() > 0
+        if self._eventful[intent, hour] and (intent, device, time) not in self._related:
+            before = cube.slice(start=time - RELATED_WITHIN, end=time)
+            reach = trust.worth_marking(before, fleet.series(intent, [device]))
+            self._related[intent, device, time] = trust.marks(reach, 5)
+        return self._related.get((intent, device, time), [])
+
+
+def _stretches(windows: Sequence[int]) -> list[list[int]]:
+    """The first and last of each run of sorted windows. A capture may span decades, and what lies between is spared."""
+    runs: list[list[int]] = []
+    for window in windows:
+        if runs and window <= runs[-1][1] + _FOLLOW_THROUGH:
+            runs[-1][1] = window
+        else:
+            runs.append([window, window])
+    return runs
 
 
 def _overlapping(alerts: Sequence[Alert], episode: Episode) -> Iterator[Alert]:

@@ -34,7 +34,8 @@ class Memory:
         return record
 
     def names(self, kind: type) -> list[list[str]]:
-        return [name.split("\n") for section, name in {**self._saved, **self._records} if section == kind.__name__]
+        """Of the records of a type whose names have two parts."""
+        return [name.split("\n", 1) for section, name in {**self._saved, **self._records} if section == kind.__name__]
 
     def save(self) -> None:
         encoded = {key: msgspec.json.encode(self._records[key]).decode() for key in self._handed_out}

@@ -13,7 +13,7 @@ from prometheus_client import Counter
 
 from flowcube_collector import stored
 from flowcube_collector.payloads import Counters, DeviceStatus
-from flowcube_collector.report import Report
+from flowcube_collector.report import STATUS_INTENT, Report
 from flowcube_collector.store import Store
 from flowcube_cube.alerting import Alerting
 from flowcube_cube.alerts import find_alerts, save_alerts
@@ -21,7 +21,7 @@ from flowcube_cube.change import Change
 from flowcube_cube.declared import drain_outbox, own_changes
 from flowcube_cube.detectors.behaviour import watch_behaviour
 from flowcube_cube.detectors.checks import watch_checks
-from flowcube_cube.detectors.findings import Findings
+from flowcube_cube.detectors.findings import Findings, skipping_faulty
 from flowcube_cube.detectors.stamps import edits_behind, watch_stamp
 from flowcube_cube.detectors.status import watch_silence, watch_status
 from flowcube_cube.explore import Changes
@@ -90,12 +90,12 @@ class Watcher:
                 batches, cursor, more = stored.arrivals(self._cube.store, place.cursor)
                 head = self._state.head()
                 self._drain()  # These reports may already carry a version that was applied a moment ago.
-                findings = Findings(self._cube, self.fleet(), memory)
+                findings = Findings(self._cube, self.fleet(), memory, now)
                 with_rules = [intent for intent in findings.fleet.intents if findings.fleet.rules(intent)]
                 reports = stored.in_batches(self._cube.store, batches, with_rules)
-                self._detect(findings, reports)
+                _detect(findings, reports)
                 if not more and self._watching_since is not None:
-                    watch_silence(findings, self._watching_since, now)
+                    watch_silence(findings, self._watching_since)
                 self._record_faults(findings)
                 self._alert(findings, reports, notifier, now if head != place.changeset else None)
                 memory.get(Place).cursor, place.changeset = cursor, head
@@ -116,28 +116,15 @@ class Watcher:
         yield memory
         self._memory = memory
 
-    def _detect(self, findings: Findings, reports: Sequence[Report]) -> None:
-        edits = edits_behind(findings, reports)
-        for report in sorted(
-            reports, key=lambda each: (each.window + each.every, not isinstance(each.payload, DeviceStatus))
-        ):
-            if isinstance(report.payload, DeviceStatus):
-                watch_status(findings, report, report.payload)
-                continue
-            watch_stamp(findings, report, edits)
-            watch_checks(findings, report)
-            if isinstance(report.payload, Counters):
-                watch_behaviour(findings, report, report.payload)
-
     def _record_faults(self, findings: Findings) -> None:
         """A fault that nothing certain explains is linked to its likeliest cause, so all else is recorded first."""
         faults: dict[tuple[str, str, str, str], list[Change]] = defaultdict(list)
         others: list[Change] = []
         for change in findings.changes:
-            unexplained = change.kind in ("value", "check") and change.class_ == "breaking" and not change.dependencies
-            (faults[change.kind, change.entity, change.property, change.intent] if unexplained else others).append(
-                change
-            )
+            if change.kind in ("value", "check") and change.class_ == "breaking" and not change.dependencies:
+                faults[change.kind, change.entity, change.property, change.intent].append(change)
+            else:
+                others.append(change)
         self._record(others)
         self._record([linked for alike in faults.values() for linked in _with_suspects(findings, alike)])
 
@@ -159,6 +146,20 @@ class Watcher:
     def _record(self, changes: Sequence[Change]) -> None:
         for change in record(self._cube.store, changes):
             _observed.labels(change.kind).inc()
+
+
+def _detect(findings: Findings, reports: Sequence[Report]) -> None:
+    """In the order of time, and a status before the reports that end with it, so that attributes are of the time."""
+    edits = edits_behind(findings, reports)
+    for report in sorted(reports, key=lambda each: (each.window + each.every, each.intent != STATUS_INTENT)):
+        with skipping_faulty(report.intent, report.device):
+            if isinstance(report.payload, DeviceStatus):
+                watch_status(findings, report, report.payload)
+                continue
+            watch_stamp(findings, report, edits)
+            watch_checks(findings, report)
+            if isinstance(report.payload, Counters):
+                watch_behaviour(findings, report, report.payload)
 
 
 def _with_suspects(findings: Findings, faults: Sequence[Change]) -> Iterator[Change]:

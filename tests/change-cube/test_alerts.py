@@ -7,7 +7,7 @@ import pytest
 from flowcube_cube.alerts import find_alerts
 from flowcube_cube.change import moment
 from flowcube_sketches.errors import UnavailableError
-from tests.support.reports import START, top_report
+from tests.support.reports import START, report, top_report
 
 RULE = {"name": "big", "above": "100 B", "severity": "critical"}
 TALKERS = {"intent": "talkers", "owner": "netops", "measure": {"top": 5, "per": "dst_port"}, "alerts": [RULE]}
@@ -108,6 +108,18 @@ def test_an_older_capture_and_a_late_part_get_their_alerts(watched, windows):
     watched.see(windows(0, 1, 500, 500, stream="capture", live=False))
     watched.see(windows(1000, 60, part=1))
     assert spans(watched) == [(1, 3), (1000, 1001)]
+
+
+def test_a_report_from_the_future_does_not_make_the_present_late(watched, windows):
+    watched.see(windows(10**6, 1))
+    watched.see(windows(0, 500), second=10)
+    assert spans(watched) == [(0, None)]
+
+
+def test_reports_that_make_no_sense_together_stop_no_other_alert(watched, windows):
+    odd = watched.stamp("talkers", "edge-2")
+    watched.see([top_report({80: 1}, **odd), report(part=1, **odd), *windows(0, 500)])
+    assert spans(watched) == [(0, None)]
 
 
 def test_removing_a_rule_resolves_its_alerts(watched, windows):

@@ -39,7 +39,7 @@ def watch_behaviour(findings: Findings, report: Report, counters: Counters) -> N
     if not (levels and binding and binding.kind == "gauge"):
         return
     gauge = findings.memory.get(Gauge, report.intent, report.device)
-    if report.window < gauge.until:
+    if report.window < findings.rewound(gauge.until, report):
         return
     version = f"{counters.os_version} {binding.hash}"
     if version == gauge.version:

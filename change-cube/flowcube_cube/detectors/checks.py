@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -29,34 +30,58 @@ class Part(NamedTuple):
     """How far off it may be through loss and sampling."""
 
 
+class Sums(NamedTuple):
+    """Of one period: the intent that declares the check, and the one that it is checked against."""
+
+    start: int
+    ours: float
+    theirs: float
+    doubt: float
+
+
 class Comparison(Struct):
-    waiting: tuple[dict[str, Part], dict[str, Part]] = ({}, {})
+    ours: dict[str, Part] = {}
+    theirs: dict[str, Part] = {}
     """Each side's reports that have not been compared yet."""
     until: int = 0
-    agreed: tuple[float, float] | None = None
-    """Both sides' last rates that agreed."""
+    agreed: Sums | None = None
+    missed: Sums | None = None
     interrupted: bool = False
-    first_miss: tuple[int, float, float] | None = None
     suspect: str = ""
     """The intent that is held to be wrong, while they disagree."""
+
+    def complete_periods(self, period: int) -> Iterator[Sums | None]:
+        """Take out each period that both sides have finished. None stands for one with a hole in it."""
+        sides = self.ours, self.theirs
+        while all(sides):
+            start = min(part.start for side in sides for part in side.values()) // period * period
+            inside = [[name for name, part in side.items() if part.start < start + period] for side in sides]
+            for side, names in zip(sides, inside, strict=True):
+                if max(part.end for part in side.values()) < max([start + period, *(side[n].final_at for n in names)]):
+                    return
+            ours, theirs = ([side.pop(name) for name in names] for side, names in zip(sides, inside, strict=True))
+            self.until, amounts = start + period, (_amount(ours, period), _amount(theirs, period))
+            doubt = sum(part.doubt for part in ours + theirs)
+            yield None if amounts[0] is None or amounts[1] is None else Sums(start, amounts[0], amounts[1], doubt)
 
 
 def watch_checks(findings: Findings, report: Report) -> None:
     for intent, check in findings.fleet.checks(report.intent):
-        templates = [findings.fleet.template(name, report.device) for name in (intent, check.against)]
-        if not (templates[0] and templates[1]):
+        ours, theirs = (findings.fleet.template(name, report.device) for name in (intent, check.against))
+        if not (ours and theirs):
             continue
-        base = UNITS[templates[0].unit].base
+        base, period = UNITS[ours.unit].base, math.lcm(ours.every, theirs.every)
         comparison = findings.memory.get(Comparison, intent, check.against, report.device)
-        if report.window >= comparison.until:
-            side = dict(list(comparison.waiting[report.intent != intent].items())[-_MAX_WAITING:])
+        if report.window >= findings.rewound(comparison.until, report):
+            side = comparison.ours if report.intent == intent else comparison.theirs
             side[f"{report.window} {report.stream} {report.part}"] = _part(report, base)
-            comparison.waiting = (
-                (side, comparison.waiting[1]) if report.intent == intent else (comparison.waiting[0], side)
-            )
-        period = math.lcm(templates[0].every, templates[1].every)
-        for start, sums in _complete_periods(comparison, period):
-            _compare(findings, comparison, intent, check, report.device, base, start, period, sums)
+            if len(side) > _MAX_WAITING:
+                del side[next(iter(side))]
+        judge = _Judge(findings, comparison, intent, check, report.device, base, period)
+        for sums in comparison.complete_periods(period):
+            if sums:
+                judge.compare(sums)
+            comparison.interrupted = sums is None
 
 
 def _part(report: Report, base: str) -> Part:
@@ -65,79 +90,58 @@ def _part(report: Report, base: str) -> Part:
         values = [reading.value for reading in report.payload.readings]
         amount = sum(filter(None, values)) * report.scale if values and None not in values else None
     doubt = report.slack + (4 * math.sqrt(report.sampling.quantum * (amount or 0)) if report.sampling else 0)
-    end = report.window + report.every
-    return Part(
-        report.window, end, max(end, report.provisional_until), None if report.gap or report.partial else amount, doubt
-    )
+    end, whole = report.window + report.every, not (report.gap or report.partial)
+    return Part(report.window, end, max(end, report.provisional_until), amount if whole else None, doubt)
 
 
-def _complete_periods(comparison: Comparison, period: int) -> Iterator[tuple[int, tuple[float, float, float] | None]]:
-    """For each period that both sides have finished: their sums and the doubt, or None if one has a hole in it."""
-    while all(comparison.waiting):
-        start = min(part.start for side in comparison.waiting for part in side.values()) // period * period
-        inside = [[part for part in side.values() if part.start < start + period] for side in comparison.waiting]
-        due = [max([start + period, *(part.final_at for part in parts)]) for parts in inside]
-        if any(
-            max(part.end for part in side.values()) < time for side, time in zip(comparison.waiting, due, strict=True)
-        ):
-            return
-        comparison.until = start + period
-        first, second = (
-            {name: p for name, p in side.items() if p.start >= start + period} for side in comparison.waiting
-        )
-        comparison.waiting = first, second
-        covered = all(sum(end - begin for begin, end in {part[:2] for part in parts}) == period for parts in inside)
-        if covered and all(part.amount is not None for parts in inside for part in parts):
-            ours, theirs = (sum(part.amount or 0 for part in parts) for parts in inside)
-            yield start, (ours, theirs, sum(part.doubt for parts in inside for part in parts))
-        else:
-            yield start, None
+def _amount(parts: list[Part], period: int) -> float | None:
+    amounts = [part.amount for part in parts if part.amount is not None]
+    covered = sum(end - start for start, end in {(part.start, part.end) for part in parts}) == period
+    return sum(amounts) if covered and len(amounts) == len(parts) else None
 
 
-def _compare(
-    findings: Findings,
-    comparison: Comparison,
-    intent: str,
-    check: CrossCheck,
-    device: str,
-    base: str,
-    start: int,
-    period: int,
-    sums: tuple[float, float, float] | None,
-) -> None:
-    """A poll that comes late moves traffic from one period to the next, so one miss alone must be a gross one."""
-    interrupted, comparison.interrupted = comparison.interrupted, sums is None
-    if sums is None:
-        return
-    ours, theirs, doubt = sums
+@dataclass(frozen=True)
+class _Judge:
+    findings: Findings
+    comparison: Comparison
+    intent: str
+    check: CrossCheck
+    device: str
+    base: str
+    period: int
 
-    def differ(one: float, other: float) -> bool:
-        return abs(one - other) > check.tolerance * max(one, other) + doubt + _NEGLIGIBLE.get(base, 0)
+    def compare(self, now: Sums) -> None:
+        """A poll that comes late moves traffic from one period to the next, so one miss alone must be a gross one."""
+        state = self.comparison
+        if not self._differ(now):
+            if state.suspect:
+                self._note(now.start, before="disagrees", after="agrees")
+            state.agreed, state.missed, state.suspect = now, None, ""
+        elif not state.suspect:
+            earlier, state.missed = state.missed, now
+            was = state.agreed or now._replace(ours=now.theirs)
+            our_move, their_move = _factor(now.ours, was.ours), _factor(now.theirs, was.theirs)
+            sudden = state.interrupted or min(now.ours, now.theirs) * _GROSS < was.theirs
+            gross = sudden and _factor(now.ours, now.theirs) > _GROSS and min(our_move, their_move) < 2
+            if gross or (earlier and self._differ(earlier, now)):
+                state.suspect = self.check.against if their_move > our_move**2 else self.intent
+                self._fail((earlier or now).start, now)
 
-    def note(time: int, **fields: object) -> None:
-        findings.add(
-            time, "check", f"{intent} against {check.against}", "agreement", device, intent=comparison.suspect, **fields
-        )
+    def _differ(self, *periods: Sums) -> bool:
+        _, ours, theirs, doubt = map(math.fsum, zip(*periods, strict=True))
+        return abs(ours - theirs) > self.check.tolerance * max(ours, theirs) + doubt + _NEGLIGIBLE.get(self.base, 0)
 
-    if not differ(ours, theirs):
-        if comparison.suspect:
-            note(start, before="disagrees", after="agrees")
-        comparison.agreed, comparison.first_miss, comparison.suspect = (ours, theirs), None, ""
-    elif not comparison.suspect:
-        earlier, comparison.first_miss = comparison.first_miss, (start, ours, theirs)
-        was = comparison.agreed or (theirs, theirs)
-        our_move, their_move = _factor(ours, was[0]), _factor(theirs, was[1])
-        sudden = interrupted or min(ours, theirs) * _GROSS < min(was)
-        gross = _factor(ours, theirs) > _GROSS and min(our_move, their_move) < 2 and sudden
-        if gross or (earlier and differ(ours + earlier[1], theirs + earlier[2])):
-            comparison.suspect = check.against if their_move > our_move**2 else intent
-            began = earlier[0] if earlier else start
-            after = f"disagrees: {figure(ours / period, base + '/s')} against {figure(theirs / period, base + '/s')}"
-            after += "".join(
-                f", like {units}" for f, units in _MIX_UPS.items() if _factor(_factor(ours, theirs), f) < 1.015
-            )
-            causes = first_of_its_version(findings, comparison.suspect, device, began, ["convertible", "breaking"])
-            note(began, before="agrees", after=after, class_="breaking", dependencies=causes)
+    def _fail(self, began: int, sums: Sums) -> None:
+        rates = " against ".join(figure(amount / self.period, f"{self.base}/s") for amount in (sums.ours, sums.theirs))
+        apart = _factor(sums.ours, sums.theirs)
+        hint = "".join(f", like {units}" for factor, units in _MIX_UPS.items() if _factor(apart, factor) < 1.015)
+        suspect = self.comparison.suspect
+        causes = first_of_its_version(self.findings, suspect, self.device, began, ["convertible", "breaking"])
+        self._note(began, before="agrees", after=f"disagrees: {rates}{hint}", class_="breaking", dependencies=causes)
+
+    def _note(self, time: int, **fields: object) -> None:
+        entity = f"{self.intent} against {self.check.against}"
+        self.findings.add(time, "check", entity, "agreement", self.device, intent=self.comparison.suspect, **fields)
 
 
 def _factor(one: float, other: float) -> float:

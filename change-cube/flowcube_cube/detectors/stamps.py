@@ -41,6 +41,7 @@ Edits = Mapping[tuple[str, str], Sequence[Change]]
 def watch_stamp(findings: Findings, report: Report, edits: Edits) -> None:
     """A report that is older than its job's newest tells nothing about what runs now."""
     stamp = findings.memory.get(Stamp, report.intent, report.device)
+    stamp.until = findings.rewound(stamp.until, report)
     if report.window + report.every <= stamp.until:
         return
     if stamp.job not in ("", report.job):

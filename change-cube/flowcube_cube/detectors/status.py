@@ -38,7 +38,7 @@ class Heard(Struct):
 
 def watch_status(findings: Findings, report: Report, status: DeviceStatus) -> None:
     known, heard = findings.memory.get(Known, report.device), findings.memory.get(Heard, report.device)
-    if report.window + report.every < heard.until:
+    if report.window + report.every < findings.rewound(heard.until, report):
         return
     heard.until, heard.every = report.window + report.every, report.every if report.live else 0
     unanswered = is_unanswered(report)
@@ -62,12 +62,12 @@ def watch_status(findings: Findings, report: Report, status: DeviceStatus) -> No
     known.facts = dict(list((known.facts | status.facts).items())[-_MAX_FACTS:])
 
 
-def watch_silence(findings: Findings, since: float, now: float) -> None:
+def watch_silence(findings: Findings, since: float) -> None:
     """Note the devices that have missed several periods while the watcher was there to see it, from `since`."""
-    for (device,) in findings.memory.names(Heard):
+    for device in findings.fleet.devices:
         heard = findings.memory.peek(Heard, device)
-        overdue = heard.every and now > max(heard.until, since) + SILENT_PERIODS * heard.every
-        if overdue and device in findings.fleet.devices and not findings.memory.peek(Known, device).silent:
+        overdue = heard.every and findings.now > max(heard.until, since) + SILENT_PERIODS * heard.every
+        if overdue and not findings.memory.peek(Known, device).silent:
             _set_silent(findings, device, heard.until, True)
 
 

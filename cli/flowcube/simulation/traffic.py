@@ -101,7 +101,7 @@ class Traffic:
         parts = [(self._lasting, self._shares * levels * self._bits_per_second, self._random.random(len(levels)))]
         parts += [self._passing(surge, seconds) for surge in (visitors, *self.surges)]
         rows = np.concatenate([part[0] for part in parts], dtype=ROW)
-        rates, arrivals = (np.concatenate([part[column] for part in parts]) for column in (1, 2))
+        rates, arrivals = np.concatenate([part[1] for part in parts]), np.concatenate([part[2] for part in parts])
         rows["packets"] = np.ceil(rates * seconds / 8 / rows["packet_size"])
         rows["bytes"], rows["time"] = rows["packets"] * rows["packet_size"], start * SECOND
         return rows.take(np.argsort(arrivals))
