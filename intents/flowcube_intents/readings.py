@@ -5,6 +5,8 @@ import re
 from flowcube_intents.profiles import Binding, Fact
 from flowcube_intents.units import conversion
 
+_LARGEST = 1e50
+"""In any unit, a value up to this still fits in a report."""
 _FORMS = {
     "integer": re.compile(r"[+-]?[0-9]{1,20}"),
     "decimal": re.compile(r"[+-]?[0-9]{1,40}(\.[0-9]{0,40})?([eE][+-]?[0-9]{1,2})?"),
@@ -33,7 +35,7 @@ def figure(
 ) -> tuple[float | None, str]:
     """A gauge's level, or a counter's increase per `every` seconds, in `unit`; or None and the reason."""
     now, factor = _number(binding, raw), conversion(binding.unit, unit)
-    if now is None:
+    if now is None or abs(now) > _LARGEST:
         return None, "unparsable"
     if binding.kind == "gauge":
         return float(now * factor), ""

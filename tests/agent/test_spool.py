@@ -1,10 +1,12 @@
 import os
 
 import pytest
+from msgspec.structs import replace
 
 from flowcube_agent.process.spool import DISK_BLOCK, Spool
 from flowcube_agent.reporting.reporter import Reporter
 from flowcube_agent.tally import Tally
+from flowcube_collector.payloads import Entropy
 from flowcube_sketches.errors import LimitError, UnavailableError
 from tests.support.jobs import make_job
 from tests.support.recording import RecordingPublisher
@@ -57,6 +59,12 @@ def test_what_waited_in_memory_is_written_once_there_is_room(tmp_path, monkeypat
         spool, _ = filled(tmp_path)
     assert spool.add([])
     assert sent(Spool(tmp_path, 2**20, None)) == REPORTS
+
+
+def test_a_report_that_contradicts_itself_takes_no_other_with_it(tmp_path):
+    spool = Spool(tmp_path, 2**20, None)
+    spool.add([replace(REPORTS[0], payload=Entropy(lower=2, estimate=1, upper=0)), *REPORTS[1:]])
+    assert sent(spool) == REPORTS[1:]
 
 
 def test_a_damaged_file_or_a_refused_report_holds_up_nothing(tmp_path):

@@ -1,8 +1,8 @@
 """Reports on their way out. They are on disk until the publisher confirms them, so no outage or crash loses one."""
 
 import logging
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event, Lock
@@ -115,13 +115,22 @@ class Spool:
                 self._unwritten -= entry.size
 
     def _read(self, number: int) -> list[Report]:
-        try:
+        """A message that cannot be read takes no other with it."""
+        reports = []
+        with self._counting_damage(number):
             data = self._entries[number].unwritten or self._file(number).read_bytes()
-            return [wire.decode(message) for message in msgspec.msgpack.decode(data, type=list[bytes])]
+            for message in msgspec.msgpack.decode(data, type=list[bytes]):
+                with self._counting_damage(number):
+                    reports.append(wire.decode(message))
+        return reports
+
+    @contextmanager
+    def _counting_damage(self, number: int) -> Iterator[None]:
+        try:
+            yield
         except (FileNotFoundError, InputError, msgspec.DecodeError) as error:
-            log.error("%s is lost: %s", self._file(number), error)
+            log.error("a report in %s is lost: %s", self._file(number), error)
             metrics.DISCARDS.labels("spool_damaged").inc()
-            return []
 
     def _drop_oldest(self) -> None:
         over_limit = self._size > self._limit

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flowcube_agent.snmp.poller import SYS_DESCR, SYS_UPTIME, DevicePoller
+from flowcube_intents.profiles import Binding
 from flowcube_intents.readings import figure
 from flowcube_sketches.errors import InputError, UnavailableError
 from tests.support.polling import Recorder, poll_job
@@ -54,6 +55,11 @@ def test_a_counter_gives_its_increase_in_the_window_that_ended():
     assert device.poll(2**63 + 3001) == {"eth0": 3001}
     assert device.sink.reports[0][1] == START + 30
     assert device.poll(0, after=5) == {}
+
+
+def test_a_value_too_large_for_a_report_is_unparsable():
+    gauge = Binding(oid="1.3", parser="decimal", kind="gauge", unit="count")
+    assert figure(gauge, "9" * 40 + "e99", "", 0, unit="count", every=30) == (None, "unparsable")
 
 
 def test_wraps_and_clearing():
