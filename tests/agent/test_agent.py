@@ -96,6 +96,15 @@ def test_a_window_that_ends_while_the_sources_wind_down_is_partial(world, monkey
     assert world.reports()[-1].partial
 
 
+def test_why_a_job_does_not_run_is_shown_until_it_is_removed(world):
+    world.jobs = [JOB, make_job(intent="by-as", key="src_as")]
+    with world.running():
+        assert "no geoip database" in world.sink.flush(time.time())[-1].payload.facts["problem.by-as"]
+        world.jobs = [changed := make_job(every=1, memory=32 << 10)]
+        eventually(lambda: world.sink.running(time.time())["local"] == [changed])
+    assert world.reports(STATUS_INTENT)[-1].payload.facts == {}
+
+
 def test_it_runs_on_without_server_and_broker_and_catches_up(world):
     world.publisher.failure = UnavailableError("Kafka is away")
     with world.running():

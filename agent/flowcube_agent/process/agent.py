@@ -19,6 +19,7 @@ from flowcube_agent.process.spool import Spool
 from flowcube_agent.replay import warm_up
 from flowcube_agent.running.groups import fields_of
 from flowcube_agent.source import Sink, Source
+from flowcube_agent.sources.problems import Problems
 from flowcube_collector.publisher import Publisher
 from flowcube_intents.jobs import Job
 from flowcube_sketches.errors import ConflictError
@@ -87,11 +88,11 @@ class Agent:
         meter = self._meter = Meter(int(seed), time.time(), enrich=self._enrich, settle=self._settle)
         sources: dict[str, Source] = {}
         threads: list[Thread] = []
-        halt, applied = Event(), None
+        halt, applied, problems = Event(), None, Problems(meter)
         try:
             while (assignment := self._assignment) and assignment.seed == seed:
                 if assignment is not applied:
-                    applied, jobs = assignment, self._runnable(assignment.jobs or [], meter)
+                    applied, jobs = assignment, self._runnable(assignment.jobs or [], meter, problems)
                     warm_up(jobs)
                     meter.set_jobs(jobs, time.time())
                     threads += self._assign(jobs, sources, meter, int(seed), halt)
@@ -107,22 +108,19 @@ class Agent:
                 thread.join()
             self._spool.add(meter.flush(watched_until))
 
-    def _runnable(self, jobs: Sequence[Job], sink: Sink) -> list[Job]:
+    def _runnable(self, jobs: Sequence[Job], sink: Sink, problems: Problems) -> list[Job]:
         """A job that would give wrong numbers here is left out, and its device's status says why."""
-        runnable = []
+        refused = {}
         for job in jobs:
-            problem = None
             if job.target not in self._factories:
-                problem = f"this agent has no source for {job.target}"
+                refused[job.device, job.intent] = f"{job.intent} does not run: this agent has no {job.target} source"
             elif needs_geoip(fields_of(job), job.target == "export") and not self._enrich:
-                problem = NEEDS_GEOIP
-            sink.observe(job.device, {f"problem.{job.intent}": problem})
-            if problem:
-                log.error("%s does not run on %s: %s", job.intent, job.device, problem)
-                sink.discard(job.device, "job_refused")
-            else:
-                runnable.append(job)
-        return runnable
+                refused[job.device, job.intent] = f"{job.intent} does not run: {NEEDS_GEOIP}"
+        for place in {*problems, *refused}:
+            problems.explain(place, refused.get(place, ""))
+        for device, _ in refused:
+            sink.discard(device, "job_refused")
+        return [job for job in jobs if (job.device, job.intent) not in refused]
 
     def _assign(
         self, jobs: Sequence[Job], sources: dict[str, Source], sink: Sink, seed: int, halt: Event
