@@ -11,6 +11,7 @@ from flowcube_cube.state import AppliedState, Changeset
 from flowcube_intents.deployment import Deployment
 from flowcube_intents.diff import changes_between
 from flowcube_intents.drafts import ROLLOUT
+from flowcube_intents.files import write_durably
 from flowcube_intents.line_merge import undo_edit
 from flowcube_intents.loading import ProblemsError
 from flowcube_intents.plans import Plan
@@ -123,11 +124,7 @@ def _write(path: Path, content: bytes | None) -> None:
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.new")
-    draft.write_bytes(content)
-    if path.exists():
-        draft.chmod(path.stat().st_mode)
-    draft.replace(path)
+    write_durably(path, content, 0o666)
 
 
 def _git_commit(directory: Path) -> str | None:

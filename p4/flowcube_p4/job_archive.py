@@ -1,8 +1,8 @@
 """The jobs that switches were told to count for. A bank names its job by hash, and may outlive that version."""
 
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
+from flowcube_intents.files import write_durably
 from flowcube_intents.jobs import Job
 from flowcube_p4.folders import state_folder
 
@@ -14,9 +14,7 @@ class JobArchive:
 
     def keep(self, job: Job) -> None:
         if job.hash not in self._known:
-            with NamedTemporaryFile("w", encoding="utf-8", dir=self._folder, delete=False) as file:
-                file.write(job.model_dump_json(by_alias=True))
-            Path(file.name).replace(self._folder / f"{job.hash}.json")
+            write_durably(self._folder / f"{job.hash}.json", job.model_dump_json(by_alias=True).encode())
             self._known[job.hash] = job
 
     def find(self, version: str) -> Job | None:

@@ -10,6 +10,7 @@ from flowcube_agent.exports.datagrams import SessionKey
 from flowcube_agent.exports.rates import Scope
 from flowcube_agent.exports.records import NO_BOOT_TIME
 from flowcube_agent.exports.templates import Template
+from flowcube_intents.files import write_durably
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +39,6 @@ def load(path: Path) -> Known:
 def save(path: Path, known: Mapping[SessionKey, Knowledge]) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{path.name}")
-        draft.write_bytes(msgspec.msgpack.encode(known))
-        draft.replace(path)
+        write_durably(path, msgspec.msgpack.encode(known))
     except OSError as error:
         log.warning("cannot keep templates in %s: %s", path, error)

@@ -13,7 +13,6 @@ from flowcube_agent import metrics
 from flowcube_agent.enrich import NEEDS_GEOIP, Enrich, needs_geoip
 from flowcube_agent.meter import Meter
 from flowcube_agent.process.assignment import Assignment
-from flowcube_agent.process.files import write_durably
 from flowcube_agent.process.retrying import keep_trying
 from flowcube_agent.process.spool import Spool
 from flowcube_agent.replay import warm_up
@@ -21,6 +20,7 @@ from flowcube_agent.running.groups import fields_of
 from flowcube_agent.source import Sink, Source
 from flowcube_agent.sources.problems import Problems
 from flowcube_collector.publisher import Publisher
+from flowcube_intents.files import write_durably
 from flowcube_intents.jobs import Job
 from flowcube_sketches.errors import ConflictError
 

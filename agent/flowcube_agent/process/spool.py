@@ -10,10 +10,10 @@ from threading import Event, Lock
 import msgspec
 
 from flowcube_agent import metrics
-from flowcube_agent.process.files import write_durably
 from flowcube_collector import wire
 from flowcube_collector.publisher import Publisher
 from flowcube_collector.report import Report
+from flowcube_intents.files import write_durably
 from flowcube_sketches.errors import InputError, LimitError
 
 SEND_BYTES = 8 << 20
