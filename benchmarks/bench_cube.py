@@ -14,7 +14,7 @@ from functools import partial
 from benchmarks import many_changes
 from benchmarks.harness import Table, seconds
 from flowcube_collector.store import Store
-from flowcube_cube.change import moment
+from flowcube_collector.times import moment
 from flowcube_cube.presets import PRESETS
 from flowcube_cube.why import Question
 from flowcube_dashboards.installation import Installation

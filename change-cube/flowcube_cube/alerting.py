@@ -9,9 +9,10 @@ from msgspec import Struct
 
 from flowcube_collector import stored
 from flowcube_collector.report import Report
+from flowcube_collector.times import moment
 from flowcube_cube import trust
 from flowcube_cube.alerts import Alert, find_alerts
-from flowcube_cube.change import Change, Dependency, moment
+from flowcube_cube.change import Change, Dependency
 from flowcube_cube.detectors.findings import Findings, skipping_faulty
 from flowcube_cube.detectors.stamps import first_of_its_version
 from flowcube_cube.figures import figures_of

@@ -8,11 +8,12 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
+from flowcube_collector.times import EPOCH
+from flowcube_intents.planned import CLASSES, ChangeClass
 from flowcube_sketches.errors import InputError
 
 Layer = Literal["application", "network", "device", "collection"]
 Origin = Literal["declared", "compiled", "observed"]
-ChangeClass = Literal["additive", "operational", "accuracy", "convertible", "breaking"]
 Kind = Literal[
     "intent",
     "profile",
@@ -58,17 +59,11 @@ LAYERS: dict[Kind, Layer] = {
 CHOICES: dict[str, tuple[str, ...]] = {
     "layer": get_args(Layer),
     "origin": get_args(Origin),
-    "class": get_args(ChangeClass),
+    "class": CLASSES,
     "kind": get_args(Kind),
 }
 ID_PATTERN = r"^[0-9a-f]{11}-[0-9a-f]{16}$"
-EPOCH = datetime.fromtimestamp(0, UTC)
 _LAST_MILLISECOND = 9_000_000_000_000  # In 2255, within what ClickHouse's times and an id can hold.
-
-
-def moment(seconds: float) -> datetime:
-    """Unix seconds as a UTC time."""
-    return EPOCH + timedelta(seconds=seconds)
 
 
 def milliseconds(time: datetime) -> int:
@@ -154,4 +149,4 @@ def new_change(time: datetime, kind: Kind, entity: str, property: str, origin: O
 
 def gravity(change: Change) -> int:
     """Orders changes from additive to breaking."""
-    return CHOICES["class"].index(change.class_)
+    return CLASSES.index(change.class_)

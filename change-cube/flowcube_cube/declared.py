@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from flowcube_collector.retention import declare_keep
 from flowcube_collector.store import Store
-from flowcube_cube.change import Change, Dependency, moment, new_change
+from flowcube_collector.times import moment
+from flowcube_cube.change import Change, Dependency, new_change
 from flowcube_cube.detectors.findings import all_attributes
 from flowcube_cube.fleet import Fleet
 from flowcube_cube.memory import Memory

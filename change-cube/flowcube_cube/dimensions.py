@@ -1,6 +1,5 @@
 """The names by which changes are sliced, sorted and split, and the SQL behind each."""
 
-import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from typing import Literal, cast
 
 from flowcube_collector.store import Store
 from flowcube_cube.change import CHOICES
+from flowcube_intents.model import suggestion
 from flowcube_sketches.errors import InputError
 
 COLUMNS = (
@@ -44,8 +44,7 @@ def dimension(store: Store, name: str) -> Dimension:
         return Dimension(start, f"formatDateTime({start}, '{form}')")
     key = f"unhex('{name.encode(errors='replace').hex()}')"
     if not store.rows(f"SELECT 1 FROM changes WHERE mapContains(attributes, {key}) LIMIT 1", {}):
-        near = difflib.get_close_matches(name, [*COLUMNS, *PERIODS], 1)
-        hint = f"did you mean {near[0]}?" if near else f"use one of {', '.join([*COLUMNS, *PERIODS])}"
+        hint = suggestion(name, [*COLUMNS, *PERIODS])
         raise InputError(f"{name!r} is neither a dimension nor an attribute of a changed device: {hint}")
     return Dimension(f"attributes[{key}]", f"attributes[{key}]")
 

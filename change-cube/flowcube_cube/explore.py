@@ -10,8 +10,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from flowcube_collector.store import Store
+from flowcube_collector.times import moment
 from flowcube_cube import record
-from flowcube_cube.change import Change, id_milliseconds, milliseconds, moment
+from flowcube_cube.change import Change, id_milliseconds, milliseconds
 from flowcube_cube.dimensions import Dimension, Operator, check_values, dimension, parse_conditions
 from flowcube_cube.trace import MAX_CHANGES, MAX_HOPS, Direction, reach
 from flowcube_sketches.errors import InputError, NotFoundError

@@ -11,7 +11,7 @@ from flowcube_collector import catalog
 from flowcube_collector.payloads import DeviceStatus
 from flowcube_collector.report import Report
 from flowcube_collector.store import Store
-from flowcube_cube.change import moment
+from flowcube_collector.times import moment
 from flowcube_cube.detectors.status import SILENT_PERIODS, is_unanswered
 from flowcube_cube.fleet import Fleet
 

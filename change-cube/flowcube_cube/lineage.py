@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 
 from flowcube_collector import stored
 from flowcube_collector.report import Accuracy, Report
-from flowcube_cube.change import Change, gravity, id_time, moment
+from flowcube_collector.times import moment
+from flowcube_cube.change import Change, gravity, id_time
 from flowcube_cube.detectors.links import HOLD_SECONDS
 from flowcube_cube.explanation import Cause, Side, blame, traffic
 from flowcube_cube.explore import Changes

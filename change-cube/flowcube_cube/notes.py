@@ -5,12 +5,13 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
-from flowcube_cube.change import ID_PATTERN, Change, ChangeClass, Dependency, new_change
+from flowcube_cube.change import ID_PATTERN, Change, Dependency, new_change
 from flowcube_cube.detectors.findings import all_attributes
 from flowcube_cube.explore import Changes
 from flowcube_cube.fleet import Fleet
 from flowcube_cube.record import record
 from flowcube_intents.model import digest
+from flowcube_intents.planned import ChangeClass
 from flowcube_sketches.errors import InputError
 
 _Name = Annotated[str, Field(max_length=255)]

@@ -10,8 +10,9 @@ from flowcube_collector import stored
 from flowcube_collector.extents import extents
 from flowcube_collector.payloads import Counters
 from flowcube_collector.report import Report
+from flowcube_collector.times import moment
 from flowcube_cube import trust
-from flowcube_cube.change import Change, Dependency, moment, new_change
+from flowcube_cube.change import Change, Dependency, new_change
 from flowcube_cube.explore import Changes
 from flowcube_cube.fleet import Fleet, Series
 from flowcube_cube.record import record

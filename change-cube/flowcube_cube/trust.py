@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Literal, get_args
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from flowcube_cube.change import Change, ChangeClass, id_time
+from flowcube_cube.change import Change, id_time
 from flowcube_cube.explore import Changes
 from flowcube_cube.fleet import Series
+from flowcube_intents.planned import CLASSES, ChangeClass
 
 Status = Literal["suspect", "not_comparable", "imprecise", "silent"]
 MAX_INTERVALS = 1000
@@ -118,8 +119,7 @@ def worth_marking(cube: Changes, series: Series) -> Changes:
 
 def marks(reach: Changes, limit: int = 200) -> list[Mark]:
     """Group changes for a chart, newest first. Those without a changeset are grouped by sort and five minutes."""
-    classes = get_args(ChangeClass)
-    gravity = f"indexOf({list(classes)}, class)"
+    gravity = f"indexOf({list(CLASSES)}, class)"
     rows = reach.select(
         f"argMin(id, (origin != 'declared', -{gravity}, time, sequence)), min(id), count(), max({gravity})",
         "GROUP BY changeset, if(changeset = '', cityHash64(kind, property, class, toStartOfFiveMinutes(time)), 0) "
@@ -127,6 +127,6 @@ def marks(reach: Changes, limit: int = 200) -> list[Mark]:
     )
     leading = {change.id: change for change in Changes(reach.store).with_ids(row[0] for row in rows).fetch(limit)}
     return [
-        Mark(time=id_time(first), count=count, severity=classes[rank - 1], change=leading[chosen])
+        Mark(time=id_time(first), count=count, severity=CLASSES[rank - 1], change=leading[chosen])
         for chosen, first, count, rank in rows
     ]

@@ -4,7 +4,8 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
-from flowcube_cube.change import Change, milliseconds, moment
+from flowcube_collector.times import moment
+from flowcube_cube.change import Change, milliseconds
 from flowcube_cube.dimensions import PERIODS
 from flowcube_cube.explore import Changes, time_span
 from flowcube_cube.trace import reach

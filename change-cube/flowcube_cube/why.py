@@ -7,8 +7,9 @@ from pydantic import AwareDatetime, BaseModel, Field
 
 from flowcube_collector.extents import extents
 from flowcube_collector.query.models import Question as Query
+from flowcube_collector.times import moment
 from flowcube_cube.alerts import Alert, get_alert
-from flowcube_cube.change import ID_PATTERN, Change, milliseconds, moment
+from flowcube_cube.change import ID_PATTERN, Change, milliseconds
 from flowcube_cube.detectors.findings import all_attributes
 from flowcube_cube.explanation import Explanation, conclude
 from flowcube_cube.explore import Changes

@@ -6,10 +6,11 @@ from itertools import groupby
 from flowcube_collector import cover, stored, wire
 from flowcube_collector.extents import Extent, extents
 from flowcube_collector.query.frame import meanings
-from flowcube_collector.query.models import DeadLetter, Reached, StoredIntent, moment
+from flowcube_collector.query.models import DeadLetter, Reached, StoredIntent
 from flowcube_collector.report import END_OF_TIME, STATUS_INTENT, Report
 from flowcube_collector.rows import MAX_ERROR
 from flowcube_collector.store import Store
+from flowcube_collector.times import moment
 
 RECENT_WINDOWS = 3
 

@@ -4,8 +4,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from flowcube_collector.times import moment
 from flowcube_cube.alerts import find_alerts
-from flowcube_cube.change import moment
 from flowcube_sketches.errors import UnavailableError
 from tests.support.reports import START, report, top_report
 

@@ -2,8 +2,8 @@ import pytest
 
 from flowcube_collector import payloads
 from flowcube_collector.report import STATUS_INTENT
+from flowcube_collector.times import moment
 from flowcube_cube import declared, trust
-from flowcube_cube.change import moment
 from flowcube_cube.health import device_health
 from flowcube_cube.notes import Note, add_note
 from flowcube_cube.topology import derive

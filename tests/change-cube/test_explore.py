@@ -2,8 +2,8 @@ import threading
 
 import pytest
 
+from flowcube_collector.times import moment
 from flowcube_cube import views
-from flowcube_cube.change import moment
 from flowcube_cube.explore import Changes
 from flowcube_cube.presets import PRESETS
 from flowcube_cube.record import feed, record, subscribe

@@ -6,9 +6,9 @@ from flowcube.simulation import incidents, trials
 from flowcube.simulation.network import KIBIBYTE_PROFILE
 from flowcube.simulation.noise import EVENTS
 from flowcube_collector import stored
+from flowcube_collector.times import moment
 from flowcube_cube import trust
 from flowcube_cube.alerts import find_alerts
-from flowcube_cube.change import moment
 from flowcube_cube.flags import flagged_rules
 from flowcube_cube.recompute import recompute
 from flowcube_cube.topology import derive, link_name

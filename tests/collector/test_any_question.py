@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from flowcube_collector.payloads import kind_of
 from flowcube_collector.query.ask import ask
 from flowcube_collector.query.completion import complete
-from flowcube_collector.query.models import Question, moment
+from flowcube_collector.query.models import Question
 from flowcube_collector.report import END_OF_TIME
+from flowcube_collector.times import moment
 from flowcube_sketches.errors import InputError, NotFoundError
 from tests.support.reports import EVERY_KIND, NOW, START, put, report
 

@@ -1,6 +1,7 @@
 """Changes built by hand."""
 
-from flowcube_cube.change import Dependency, moment, new_change
+from flowcube_collector.times import moment
+from flowcube_cube.change import Dependency, new_change
 from tests.support.reports import START
 
 

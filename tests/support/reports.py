@@ -6,8 +6,9 @@ from flowcube_collector import payloads
 from flowcube_collector.collector import Collector
 from flowcube_collector.layout import layout_of
 from flowcube_collector.query.ask import ask
-from flowcube_collector.query.models import Question, moment
+from flowcube_collector.query.models import Question
 from flowcube_collector.report import Report
+from flowcube_collector.times import moment
 
 START = 1_700_006_400
 """A midnight."""

@@ -4,7 +4,6 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
 from typing import cast
 
 from flowcube_agent.snmp.columns import Columns, Session
@@ -12,6 +11,7 @@ from flowcube_agent.snmp.facts import parsed, read_facts, type_fact
 from flowcube_agent.snmp.series import Series
 from flowcube_agent.source import Sink
 from flowcube_collector.payloads import Counters
+from flowcube_collector.times import moment
 from flowcube_intents.jobs import Job
 from flowcube_intents.targets.poll import PollCollection
 from flowcube_sketches.errors import DeniedError, FlowcubeError, LimitError, UnavailableError
@@ -115,7 +115,7 @@ class DevicePoller:
         uptime = int(ticks[:10]) % 2**32 / 100
         if not self._uptime or _rebooted(self._uptime[0], uptime, column.time - self._uptime[1]):
             self._boots += 1
-            self._boot_time = datetime.fromtimestamp(round(now - uptime), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+            self._boot_time = f"{moment(round(now - uptime)):%FT%TZ}"
         self._uptime = uptime, column.time
 
     def _observe(self, facts: dict[str, str]) -> None:

@@ -11,7 +11,8 @@ from prometheus_client import Counter
 
 from flowcube_collector.report import Report
 from flowcube_collector.store import Store
-from flowcube_cube.change import Change, Kind, moment, new_change
+from flowcube_collector.times import moment
+from flowcube_cube.change import Change, Kind, new_change
 from flowcube_cube.explore import Changes
 from flowcube_cube.fleet import Fleet
 from flowcube_cube.memory import Memory, recall

@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from flowcube_collector.payloads import Counters
 from flowcube_collector.report import Accuracy, Report
-from flowcube_cube.change import Change, ChangeClass, Dependency, gravity
+from flowcube_cube.change import Change, Dependency, gravity
 from flowcube_cube.detectors.findings import Findings
 from flowcube_cube.record import read
+from flowcube_intents.planned import ChangeClass
 from flowcube_intents.quantities import approximate_size
 
 BREACH_WINDOWS, RECOVERY_WINDOWS = 3, 10

@@ -4,9 +4,10 @@ from msgspec import Struct
 
 from flowcube_collector.payloads import DeviceStatus
 from flowcube_collector.report import Report
-from flowcube_cube.change import Change, ChangeClass, Dependency
+from flowcube_cube.change import Change, Dependency
 from flowcube_cube.detectors.findings import Findings, Identity
 from flowcube_cube.detectors.links import note_disruption, watch_links
+from flowcube_intents.planned import ChangeClass
 
 SILENT_PERIODS = 3
 _REMEMBERED_RUNS = 4

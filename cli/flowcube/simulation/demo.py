@@ -11,8 +11,8 @@ from flowcube.simulation.noise import patch, reconfigure
 from flowcube.simulation.pipeline import Simulation
 from flowcube.simulation.switch import Quirk
 from flowcube.simulation.traffic import SERVICES, SESSIONS, WEB, Surge
+from flowcube_collector.times import moment
 from flowcube_collector.upkeep import Upkeep
-from flowcube_cube.change import moment
 from flowcube_cube.notes import Note, add_note
 from flowcube_dashboards.installation import Installation
 

@@ -11,8 +11,8 @@ from flowcube_agent.batch import Batch
 from flowcube_agent.meter import Meter
 from flowcube_agent.snmp.poller import DevicePoller
 from flowcube_collector.collector import Collector
+from flowcube_collector.times import moment
 from flowcube_cube.applying import apply
-from flowcube_cube.change import moment
 from flowcube_dashboards.installation import Installation
 from flowcube_intents.jobs import Job
 from flowcube_intents.workspace import Workspace

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from flowcube.simulation import incidents
 from flowcube.simulation.incidents import Incident, Scenario
-from flowcube_cube.change import Change, moment
+from flowcube_collector.times import moment
+from flowcube_cube.change import Change
 from flowcube_cube.explanation import Explanation
 from flowcube_cube.explore import Changes
 from flowcube_cube.why import Question, explain

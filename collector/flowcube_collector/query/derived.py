@@ -15,6 +15,7 @@ from flowcube_collector.query.models import Answer, Figure, Meaning, Question
 from flowcube_collector.query.scan import Scan
 from flowcube_collector.store import Store
 from flowcube_intents.deployment import CompiledIntent
+from flowcube_intents.derivation import MAX_PARTS
 from flowcube_intents.expressions import Call, Expression, Number, Series, intents_in
 from flowcube_intents.model import digest
 from flowcube_intents.units import UNITS
@@ -22,8 +23,6 @@ from flowcube_sketches.errors import InputError, LimitError
 
 MAX_SECONDS = 10
 MAX_MEMORY = 512 << 20
-MAX_NODES = 200
-"""With the derived measures that it reads written out."""
 
 _FUNCTIONS = {
     "+": "plus",
@@ -41,7 +40,7 @@ def derive(store: Store, question: Question, intents: Mapping[str, CompiledInten
     """The range is cut to where all inputs are stored, each under one meaning."""
     if question.where or question.per:
         raise InputError(f"{question.intent} is a derived measure, which has no keys to filter or group by")
-    expression = _written_out(Series(intent=question.intent), intents, iter(range(MAX_NODES)))
+    expression = _written_out(Series(intent=question.intent), intents, iter(range(MAX_PARTS)))
     located = [_locate_input(store, question, name, intents) for name in dict.fromkeys(intents_in(expression))]
     inputs = [frame for frame, _ in located if frame]
     nothing = Answer(intent=question.intent, other_meanings=[other for _, others in located for other in others])
@@ -89,7 +88,7 @@ def derive(store: Store, question: Question, intents: Mapping[str, CompiledInten
 
 def _written_out(expression: Expression, intents: Mapping[str, CompiledIntent], allowance: Iterator[int]) -> Expression:
     if next(allowance, None) is None:
-        raise LimitError(f"with the derived measures that it reads, the expression has more than {MAX_NODES} parts")
+        raise LimitError(f"with the derived measures that it reads, the expression has more than {MAX_PARTS} parts")
     if (
         isinstance(expression, Series)
         and expression.intent in intents

@@ -14,10 +14,11 @@ from flowcube_collector import cover
 from flowcube_collector.cover import Cover, Ledger
 from flowcube_collector.extents import Extent
 from flowcube_collector.layout import Layout, layout_of
-from flowcube_collector.query.models import MAX_POINTS, Kind, Meaning, Question, moment
+from flowcube_collector.query.models import MAX_POINTS, Kind, Meaning, Question
 from flowcube_collector.report import END_OF_TIME
 from flowcube_collector.rollups import PER_DEVICE_KINDS
 from flowcube_collector.store import Store
+from flowcube_collector.times import moment
 from flowcube_sketches.errors import InputError, LimitError
 
 BUDGET = 500_000

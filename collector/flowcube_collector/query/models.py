@@ -1,6 +1,6 @@
 """The question that `flowcube query` and the dashboard ask, its answer, and what they learn of the store."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
@@ -24,10 +24,6 @@ Kind = Literal[
     "status",
     "derived",
 ]
-
-
-def moment(seconds: int) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
 
 
 class Described(BaseModel):

@@ -10,9 +10,10 @@ from flowcube_collector import stored
 from flowcube_collector.payloads import HeavyChanges
 from flowcube_collector.query.filters import KeyFilter
 from flowcube_collector.query.frame import Frame
-from flowcube_collector.query.models import Answer, Figure, Move, moment
+from flowcube_collector.query.models import Answer, Figure, Move
 from flowcube_collector.query.scan import Scan
 from flowcube_collector.report import Report
+from flowcube_collector.times import moment
 
 MAX_SEARCHED = 10_000
 """With conditions on keys, moves are looked for in this many reports: those with the largest moves."""

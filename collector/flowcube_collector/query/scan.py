@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from flowcube_collector.merging import AGGREGATES, TOO_LARGE
 from flowcube_collector.query.frame import Frame
-from flowcube_collector.query.models import Answer, Figure, Sampled, Series, Timeline, Totals, moment
+from flowcube_collector.query.models import Answer, Figure, Sampled, Series, Timeline, Totals
+from flowcube_collector.times import moment
 from flowcube_sketches.errors import LimitError
 
 PATIENCE = 30
