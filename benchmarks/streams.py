@@ -79,7 +79,7 @@ UNTUNED = ("lognormal", "churn", "scan")
 
 def stream_file(name: str) -> Path:
     """A stream as little-endian 32-bit keys, for programs in other languages."""
-    return _kept(f"{name}.u32", lambda path: STREAMS[name]().tofile(path))
+    return kept(f"{name}.u32", lambda path: STREAMS[name]().tofile(path))
 
 
 def stream(name: str) -> Stream:
@@ -106,7 +106,7 @@ def five_tuples(keys: Stream) -> NDArray[np.void]:
 
 def capture_file(name: str) -> Path:
     """A stream as a pcap file: see `write_capture`."""
-    return _kept(f"{name}.pcap", lambda path: write_capture(path, stream(name)))
+    return kept(f"{name}.pcap", lambda path: write_capture(path, stream(name)))
 
 
 def write_capture(path: Path, keys: Stream, rate: int = 200_000) -> None:
@@ -135,7 +135,7 @@ def write_capture(path: Path, keys: Stream, rate: int = 200_000) -> None:
             file.write(records.data)
 
 
-def _kept(name: str, write: Callable[[Path], None]) -> Path:
+def kept(name: str, write: Callable[[Path], None]) -> Path:
     path = INPUTS / name
     if not path.exists():
         INPUTS.mkdir(parents=True, exist_ok=True)

@@ -40,7 +40,7 @@ class KernelCache:
         try:
             payload = pickle.loads(self._file(signature, context).read_bytes())
         except (OSError, EOFError, pickle.UnpicklingError):
-            _say_once("compiling for this processor; later runs start at once")
+            _say_once("compiling kernels for this processor; each is compiled only once")
             return None
         if self._options["_nrt"]:
             rtsys.initialize(context)

@@ -7,8 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flowcube_sketches.arrays import Counts
-from flowcube_sketches.light_layouts import BITS, CONSERVATIVE, COUNTERS, FIRST_FLAT, FIRST_WORD, FULL, GUARD, ROW_WORDS
-from flowcube_sketches.light_lines import Light
+from flowcube_sketches.jit import kernel
+from flowcube_sketches.light_layouts import (
+    BITS,
+    CONSERVATIVE,
+    COUNTERS,
+    FIRST_FLAT,
+    FIRST_WORD,
+    FULL,
+    GUARD,
+    PLACES,
+    ROW_WORDS,
+)
+from flowcube_sketches.light_lines import Light, is_empty
+from flowcube_sketches.vectors import count_ones, trailing_zeros
 
 Floats = NDArray[np.float64]
 Flows = tuple[NDArray[Any], Floats]
@@ -23,26 +35,46 @@ _STEPS = 255
 _ROUNDS = 300
 _SELDOM_RAISED = 0.3
 """Flows to a first-row counter, below which collisions have hardly raised the second row: it is a second opinion."""
+_LOWEST_BITS = np.array([(2**64 - 1) // (2**2**doublings - 1) for doublings in range(7)], np.uint64)
+"""Of each counter in a word, for counters of 1, 2, 4 and so on up to 64 bits."""
 
 
 def linear_count(light: Light) -> tuple[float, float]:
     """The number of flows by the share of empty counters, and its variance: infinite if too few are empty."""
     # Traffic decides a line's layout, so apart, the layouts are no fair samples. Nearly all are read at one width.
-    widths = COUNTERS[light.layouts[light.words.any(axis=1)] % CONSERVATIVE, 0]
-    common = int(np.quantile(widths, _RARE, method="lower")) if len(widths) else 1
-    used_by_width: dict[int, list[NDArray[np.intp]]] = {}
-    for layout in _layouts(light):
-        own = COUNTERS[layout % CONSERVATIVE, 0]
-        width = min(own, common)
-        used = np.count_nonzero(_row(light, layout, 0).reshape(-1, own // width), axis=1)
-        used_by_width.setdefault(width, []).append(used)
+    used, empty = np.zeros((2, PLACES + 1), np.int64)
+    _count_used_lines(light, used)
+    common = int(np.searchsorted(np.cumsum(used), int(_RARE * (used.sum() - 1)), "right")) if used.any() else 1
+    widths = np.minimum(COUNTERS[light.layouts % CONSERVATIVE, 0], common)
+    _count_empty_counters(light, widths, empty)
     flows = variance = 0.0
-    for width, parts in used_by_width.items():
-        counters, empty = sum(map(len, parts)), sum(int(np.sum(part == 0)) for part in parts)
-        load = math.log(counters / max(empty, 0.5))
-        flows += counters * load
-        variance += math.inf if width == common and empty < _FEWEST_EMPTY else counters * (math.expm1(load) - load)
+    for width, lines in enumerate(np.bincount(widths).tolist()):
+        if counters := width * lines:
+            load = math.log(counters / max(empty[width], 0.5))
+            flows += counters * load
+            is_blind = width == common and empty[width] < _FEWEST_EMPTY
+            variance += math.inf if is_blind else counters * (math.expm1(load) - load)
     return flows, variance
+
+
+@kernel
+def _count_used_lines(light: Light, used: Counts) -> None:
+    """By the number of counters in their first row."""
+    for line in range(len(light.layouts)):
+        used[COUNTERS[light.layouts[line] % CONSERVATIVE, 0]] += not is_empty(light, line)
+
+
+@kernel
+def _count_empty_counters(light: Light, widths: Counts, empty: Counts) -> None:
+    """By width, were neighbours in each line's first row joined until it has so many counters."""
+    for line, width in enumerate(widths):
+        words, used = ROW_WORDS[light.layouts[line] % CONSERVATIVE, 0], 0
+        doublings = min(6, trailing_zeros(words * 64) - trailing_zeros(width))
+        for word in light.words[line, :words]:
+            for step in range(doublings):  # A counter's lowest bit comes to say whether any is set.
+                word |= word >> np.uint64(1 << step)
+            used += np.int64(count_ones(word & _LOWEST_BITS[doublings]))
+        empty[width] += width - used
 
 
 def flow_sizes(light: Light, weight: int, fewest: float, most: float) -> tuple[Floats, Floats]:
@@ -131,4 +163,6 @@ def _row(light: Light, layout: int, row: int) -> NDArray[np.unsignedinteger]:
     """One row's counters in order, from all lines with a layout."""
     first, count, bits = (table[layout % CONSERVATIVE, row] for table in (FIRST_WORD, ROW_WORDS, BITS))
     counters = light.words[light.layouts == layout, first : first + count].ravel().view(f"u{max(1, bits // 8)}")
-    return np.stack([counters & 15, counters >> 4], axis=1).ravel() if bits == 4 else counters
+    if bits == 4:  # Each half of a byte gets a byte of its own.
+        return ((counters >> 4).astype("<u2") << 8 | counters & 15).view(np.uint8)
+    return counters

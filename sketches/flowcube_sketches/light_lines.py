@@ -21,7 +21,7 @@ from flowcube_sketches.light_layouts import (
     ROWS,
     WORDS,
 )
-from flowcube_sketches.vectors import count_ones, scratch, trailing_zeros
+from flowcube_sketches.vectors import bits, count_ones, load, scratch, trailing_zeros
 
 Values = NDArray[np.uint64]
 """A line's counters, unpacked: `PLACES` for each row."""
@@ -58,7 +58,8 @@ def widen(light: Light, line: int, target: np.uint64, weight: np.uint64) -> None
     while BITS[layout, 0] < 64 and (target >= GUARD_LIMIT[layout] or weight >= _LARGE_WEIGHT[layout]):
         layout += 1
     values = scratch(np.uint64, _LINE_VALUES)
-    _unpack(light, line, layout, values)
+    values[:] = 0
+    _take(values, light, line, layout, False)
     _pack(light, line, layout, values)
 
 
@@ -80,7 +81,7 @@ def pour(target: Light, source: Light, sum_lines: bool, sum_parts: bool) -> None
     Lines divide the hashes in order, so each target line stands for a run of source lines. Those are summed if
     `sum_lines`, and their result is added to the target's own if `sum_parts`. Otherwise the maximum counts.
     """
-    values, taken = scratch(np.uint64, _LINE_VALUES), scratch(np.uint64, _LINE_VALUES)
+    values = scratch(np.uint64, _LINE_VALUES)
     lines, source_lines = len(target.layouts), len(source.layouts)
     for line in range(lines):
         run = range(line * source_lines // lines, ((line + 1) * source_lines - 1) // lines + 1)
@@ -91,10 +92,8 @@ def pour(target: Light, source: Light, sum_lines: bool, sum_parts: bool) -> None
         while True:
             values[:] = 0
             for other in run:
-                _unpack(source, other, layout, taken)
-                _combine(values, taken, sum_lines)
-            _unpack(target, line, layout, taken)
-            _combine(values, taken, sum_parts)
+                _take(values, source, other, layout, sum_lines)
+            _take(values, target, line, layout, sum_parts)
             if _fits(values, layout):
                 break
             layout += 1
@@ -102,11 +101,8 @@ def pour(target: Light, source: Light, sum_lines: bool, sum_parts: bool) -> None
 
 
 @inline
-def _combine(values: Values, others: Values, by_sum: bool) -> None:
-    """No key has more than `MAX_TOTAL`, so that is as good a bound as any higher one."""
-    most = np.uint64(MAX_TOTAL)
-    for place in range(len(values)):
-        values[place] = min(values[place] + others[place], most) if by_sum else max(values[place], others[place])
+def is_empty(light: Light, line: int) -> bool:
+    return bool(bits(load(light.words, line * WORDS, WORDS) != 0) == 0)
 
 
 @inline
@@ -118,23 +114,29 @@ def _fits(values: Values, layout: int) -> bool:
 
 
 @kernel
-def _unpack(light: Light, line: int, layout: int, values: Values) -> None:
-    """A line's counters as the same or a later layout would hold them. Counters that join give their maximum."""
+def _take(values: Values, light: Light, line: int, layout: int, by_sum: bool) -> None:
+    """Add to `values`, or raise them to, a line's counters as the same or a later layout would hold them.
+
+    Counters that join give their maximum. No key has more than `MAX_TOTAL`, so sums stop there.
+    """
+    if is_empty(light, line):
+        return
     own, unknown = _layout(light, line), _line_peak(light, line)
     for row in range(GUARD[layout] + 1):
         finest = max(COUNTERS[own, row], COUNTERS[layout, row])
-        spans, joins = trailing_zeros(finest // COUNTERS[own, row]), trailing_zeros(finest // COUNTERS[layout, row])
+        spans = trailing_zeros(finest) - trailing_zeros(COUNTERS[own, row])
+        joins = trailing_zeros(finest) - trailing_zeros(COUNTERS[layout, row])
         for place in range(COUNTERS[layout, row]):
-            highest = np.uint64(0)
+            highest, at = np.uint64(0), np.uint64(row * PLACES + place)
             for part in range(place << joins, place + 1 << joins):
-                value = _counter(light, line, row, part >> spans)
+                value = _counter(light, line, own, row, part >> spans)
                 highest = max(highest, max(value, unknown) if value == FULL[own, row] else value)
-            values[row * PLACES + place] = highest
+            values[at] = min(values[at] + highest, np.uint64(MAX_TOTAL)) if by_sum else max(values[at], highest)
 
 
 @kernel
 def _pack(light: Light, line: int, layout: int, values: Values) -> None:
-    """The inverse of `_unpack`."""
+    """Write a line anew."""
     light.layouts[line] = light.layouts[line] & CONSERVATIVE | layout
     for row in range(GUARD[layout] + 1):
         width, place = BITS[layout, row], row * PLACES
@@ -152,8 +154,7 @@ def _layout(light: Light, line: int) -> int:
 
 
 @inline
-def _counter(light: Light, line: int, row: int, place: int) -> np.uint64:
-    layout = _layout(light, line)
+def _counter(light: Light, line: int, layout: int, row: int, place: int) -> np.uint64:
     bit = np.uint64(FIRST_WORD[layout, row] * 64 + place * BITS[layout, row])
     return np.uint64((light.words[line, bit >> np.uint64(6)] >> (bit & np.uint64(63))) & FULL[layout, row])
 
@@ -163,5 +164,5 @@ def _line_peak(light: Light, line: int) -> np.uint64:
     """No key of the line has more than this."""
     layout, peak = _layout(light, line), np.uint64(0)
     for place in range(COUNTERS[layout, GUARD[layout]]):
-        peak = max(peak, _counter(light, line, GUARD[layout], place))
+        peak = max(peak, _counter(light, line, layout, GUARD[layout], place))
     return peak
