@@ -1,6 +1,7 @@
 """ClickHouse, embedded or on a server, behind one small interface that any thread may use."""
 
 import fcntl
+import logging
 import os
 import threading
 import time
@@ -169,6 +170,9 @@ class Store:
                 interface="chdb", path=str(self._workspace / FOLDER), settings=session
             )
         else:
+            # They would log each failure that is also raised, without its cause.
+            for library in ("urllib3", "clickhouse_connect"):
+                logging.getLogger(library).setLevel(logging.ERROR)
             client = clickhouse_connect.get_client(
                 dsn=settings.url,
                 secure=settings.url.startswith("https"),
@@ -189,6 +193,11 @@ class Store:
             return LimitError(f"the query needs more {resource} than its limit; narrow the range or the devices")
         if code in _DENIED:
             return DeniedError(f"{where} refuses the user {self.settings.user}: {str(error)[:300]}")
+        cause: BaseException = error
+        while deeper := cause.__cause__ or cause.__context__:
+            cause = deeper
+        if self.settings.url and isinstance(cause, OSError):
+            return UnavailableError(f"cannot reach {where}: {cause}")
         return UnavailableError(f"{where} failed: {str(error)[:600]}")
 
 

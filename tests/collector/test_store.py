@@ -140,7 +140,7 @@ def test_a_server_with_tls_and_a_password(tmp_path):
                 Store(settings.replace(ca_file=None), tmp_path)
 
             front.kill()
-            with pytest.raises(UnavailableError, match=front.url):
+            with pytest.raises(UnavailableError, match=f"cannot reach ClickHouse at {front.url}: .*Connection refused"):
                 answer(store)
             front.start().wait_until_listening()
             assert answer(store).totals.bytes == 5
