@@ -69,9 +69,12 @@ def _span(meaning: Meaning) -> str:
 
 def _heading(answer: Answer) -> str:
     if not (meaning := answer.meaning):
-        return f"{answer.intent}: nothing is stored in this range"
+        return (
+            f"{answer.intent}: nothing is stored in this range.\n"
+            "Reports come from `flowcube ingest`, at the capture's own times, or from `flowcube serve` as windows end."
+        )
     devices = answer.devices[0] if len(answer.devices) == 1 else f"{len(answer.devices):,} devices"
-    heading = f"{answer.intent} on {devices}, {_span(meaning)}, in {meaning.unit}"
+    heading = f"{answer.intent} on {devices}, {_span(meaning)}" + f", in {meaning.unit}" * (meaning.unit != "count")
     if answer.totals.packets:
         heading += f"\n{answer.totals.packets:,} packets, {answer.totals.bytes:,} bytes"
     return heading
@@ -80,7 +83,7 @@ def _heading(answer: Answer) -> str:
 def _footing(answer: Answer) -> str:
     kind, lines = answer.meaning.kind if answer.meaning else "", []
     if answer.floor is not None:
-        lines.append(f"Any other key has {'at most' if answer.guaranteed else 'up to about'} {answer.floor:,}.")
+        lines.append(f"No other key has more than {'' if answer.guaranteed else 'about '}{answer.floor:,}.")
     if kind in _MEANS:
         lines.append(f"These are {_MEANS[kind]}.")
     if kind in _STATISTICAL:

@@ -15,7 +15,8 @@ def checked(model: type[Request], **fields: object) -> Request:
     try:
         return model.model_validate(fields)
     except ValidationError as error:
-        raise InputError("; ".join(f"{problem['loc'][0]}: {problem['msg']}" for problem in error.errors())) from None
+        problems = [[*problem["loc"][:1], problem["msg"].removeprefix("Value error, ")] for problem in error.errors()]
+        raise InputError("; ".join(": ".join(map(str, problem)) for problem in problems)) from None
 
 
 def names(*texts: str) -> list[str]:

@@ -13,6 +13,7 @@ from rich.text import Text
 from flowcube.roles import until_signalled
 from flowcube_agent.batch import Batch
 from flowcube_agent.sources.listener import KERNEL_DROPS, Listener
+from flowcube_agent.sources.ring import open_rings
 from flowcube_agent.top import TopCounter
 
 REDRAW_SECONDS = 1.0
@@ -31,6 +32,8 @@ def watch(interface: str, counter: TopCounter, seconds: float | None, text: Call
             tally.lost[KERNEL_DROPS] += packets
             tally.slack += packets * (size if counter.by == "bytes" else 1)
 
+    for ring in open_rings(interface, 1):  # Whoever may not capture should hear so before any compiling.
+        ring.close()
     counter.warm_up()
     stop = until_signalled()
     view = Live(screen=True, auto_refresh=False) if text and sys.stdout.isatty() else None

@@ -43,7 +43,7 @@ def show(
     if form is Format.JSON:
         print(json.dumps(document, indent=2))
     elif form is Format.CSV:
-        lines = [columns, *([row.get(column) for column in columns] for row in rows)]
+        lines = [columns, *([row.get(column) for column in columns] for row in rows)] if columns else []
         csv.writer(sys.stdout, lineterminator="\n").writerows([_csv_cell(cell) for cell in line] for line in lines)
     else:
         body = table(rows, columns, cells or {}) if rows else ""

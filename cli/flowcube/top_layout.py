@@ -24,7 +24,7 @@ def as_text(result: dict[str, Any], live: bool = False) -> str:
     rows, figures = flat_rows(result)
     names = sorted({name for row in rows for name in row} - {*result["per"], *figures, "sampled"}, key=_source_first)
     rows = [dict.fromkeys(names, "") | row | {"share": row["estimate"] / max(1, totals[by])} for row in rows]
-    cells = {**dict.fromkeys(figures, "{:,}".format), "share": "{:.1%}".format}
+    cells = {**dict.fromkeys(figures, "{:,}".format), "share": "{:.2%}".format}
     columns = [*figures, "share", *result["per"]] if live else [*result["per"], *figures, "share"]
     table = output.table(rows, columns + names, cells) + "\n\n" if rows else ""
     return f"{totals['packets']:,} packets, {totals['bytes']:,} bytes\n\n{table}{' '.join(_notes(result))}"

@@ -18,7 +18,7 @@ class Preset(StrEnum):
 @app.command()
 def init(
     context: typer.Context,
-    directory: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: the workspace's folder.")] = None,
+    directory: Annotated[Path | None, typer.Argument(metavar="DIR", help="Default: the workspace's folder.")] = None,
     preset: Annotated[Preset | None, typer.Option(help="Add intents and alerts for a purpose.")] = None,
 ) -> None:
     """Make a workspace, or add a preset to one."""
@@ -33,4 +33,5 @@ def init(
         _ = installation.seed
     command = "flowcube" if directory == Path() else f"flowcube -C {shlex.quote(str(directory))}"
     say("".join(f"wrote {directory / file}\n" for file in files))
-    say(f"Next:\n  {command} apply\n  {command} ingest CAPTURE --device local\n  {command} query top-talkers")
+    steps = ["apply", "ingest CAPTURE --device local", "alerts" if preset else "query top-talkers"]
+    say("Next:" + "".join(f"\n  {command} {step}" for step in steps))

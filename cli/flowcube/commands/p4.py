@@ -19,10 +19,10 @@ if TYPE_CHECKING:
     from flowcube_p4.reader import Reader
 
 app = typer.Typer()
-p4 = typer.Typer(no_args_is_help=True, help="Programs for the inventory's P4 switches.")
+p4 = typer.Typer(help="Build and deploy programs for the inventory's P4 switches.")
 app.add_typer(p4, name="p4")
 
-Devices = Annotated[list[str] | None, typer.Argument(help="Default: every P4 switch.", show_default=False)]
+Devices = Annotated[list[str] | None, typer.Argument(metavar="DEVICE", help="Default: every P4 switch.")]
 _FAILURES = ("failed", "unreachable")
 
 

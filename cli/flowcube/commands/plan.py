@@ -22,7 +22,7 @@ Only = Annotated[
     typer.Option(metavar="DEVICES", help="Roll out to these only: names or attribute=value, separated by commas."),
 ]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask, even before deleting data.")]
-Reason = Annotated[str, typer.Option("--message", "-m", metavar="REASON", help="Why. It is kept with every change.")]
+Reason = Annotated[str, typer.Option("--reason", "-m", metavar="REASON", help="Why. It is kept with every change.")]
 
 
 @app.command()
@@ -34,7 +34,8 @@ def plan(
         Path | None, typer.Option(metavar="CAPTURE", help="Replay this traffic under both versions.")
     ] = None,
     device: Annotated[
-        str | None, typer.Option(help="Whose jobs to replay. Default: for each intent, the first that changes.")
+        str | None,
+        typer.Option(metavar="NAME", help="Whose jobs to replay. Default: for each intent, the first that changes."),
     ] = None,
     detailed_exitcode: Annotated[
         bool, typer.Option("--detailed-exitcode", help="Exit with 0 for no change, 1 for an error, 2 for changes.")
@@ -67,7 +68,7 @@ def plan(
 @app.command()
 def apply(
     context: typer.Context,
-    saved: Annotated[Path | None, typer.Argument(metavar="[PLAN]", help="A file from `plan --out`.")] = None,
+    saved: Annotated[Path | None, typer.Argument(metavar="PLAN", help="A file from `plan --out`.")] = None,
     only: Only = None,
     yes: Yes = False,
     reason: Reason = "",
@@ -88,15 +89,19 @@ def apply(
 @app.command()
 def revert(
     context: typer.Context,
-    changeset: Annotated[int, typer.Argument(min=1, max=2**31 - 1, help="Its number, from `flowcube changesets`.")],
+    changeset: Annotated[
+        int, typer.Argument(metavar="CHANGESET", min=1, help="Its number, from `flowcube changesets`.")
+    ],
     yes: Yes = False,
     reason: Reason = "",
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Undo a changeset, as a new one."""
+    from flowcube.arguments import checked
     from flowcube_dashboards.operations.plans import PlanRequest
 
-    _carry_out(context.obj, PlanRequest(revert=changeset), None, yes, reason or f"revert changeset {changeset}", form)
+    request = checked(PlanRequest, revert=changeset)
+    _carry_out(context.obj, request, None, yes, reason or f"revert changeset {changeset}", form)
 
 
 def _carry_out(

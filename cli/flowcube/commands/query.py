@@ -13,10 +13,10 @@ app = typer.Typer()
 @app.command()
 def query(
     context: typer.Context,
-    intent: Annotated[str, typer.Argument(help="The intent's name.")],
+    intent: Annotated[str, typer.Argument(metavar="INTENT", help="The intent's name.")],
     start: Annotated[str | None, typer.Option("--from", metavar="TIME", help=TIME_HELP)] = None,
     end: Annotated[str | None, typer.Option("--to", metavar="TIME", help="The same. Not included.")] = None,
-    limit: Annotated[int, typer.Option("-n", min=1, max=10_000, help="How many rows to show.")] = 20,
+    limit: Annotated[int, typer.Option("-n", metavar="N", min=1, max=10_000, help="How many rows to show.")] = 20,
     device: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this device. Repeatable.")] = None,
     where: Annotated[
         list[str] | None,
@@ -29,7 +29,7 @@ def query(
     meaning: Annotated[str | None, typer.Option(metavar="HASH", help="Read this side of a breaking change.")] = None,
     form: FormatOption = Format.TABLE,
 ) -> None:
-    """Show an intent's results over a range of time: by default, all that is stored."""
+    """Show an intent's results over a range of time. By default, that is all that is stored."""
     from flowcube import answers, gateway
     from flowcube.arguments import checked, names
     from flowcube_collector.query.models import Question

@@ -19,20 +19,20 @@ app = typer.Typer()
 @app.command()
 def top(
     files: Annotated[
-        list[Path] | None, typer.Argument(metavar="FILE...", help="pcap or pcapng, plain or compressed; - is stdin.")
+        list[Path] | None, typer.Argument(metavar="FILE", help="pcap or pcapng, plain or compressed; - is stdin.")
     ] = None,
     per: Annotated[
         str, typer.Option(metavar="FIELDS", help="What a flow is, such as src_ip/24,dst_port.")
     ] = "src_ip,dst_ip,protocol,src_port,dst_port",
-    by: Literal["bytes", "packets"] = "bytes",
-    count: Annotated[int, typer.Option("-n", min=1, help="How many flows to show.")] = 20,
+    by: Annotated[Literal["bytes", "packets"], typer.Option(help="What to count.")] = "bytes",
+    count: Annotated[int, typer.Option("-n", metavar="N", min=1, help="How many flows to show.")] = 20,
     memory: Annotated[str, typer.Option(metavar="SIZE", help="More makes bounds tighter.")] = "1MiB",
     inner: Annotated[bool, typer.Option("--inner", help="Count tunnels by the packets inside them.")] = False,
     exports: Annotated[bool, typer.Option("--exports", help="The files hold sFlow, NetFlow or IPFIX.")] = False,
     interface: Annotated[
         str | None, typer.Option("-i", "--interface", metavar="NAME", help="Watch an interface until Ctrl-C.")
     ] = None,
-    seconds: Annotated[float | None, typer.Option(min=0, help="With -i: stop after this long.")] = None,
+    seconds: Annotated[float | None, typer.Option(metavar="N", min=0, help="With -i: stop after this long.")] = None,
     geoip: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A MaxMind-format file, for AS and country.")
     ] = None,
