@@ -1,17 +1,20 @@
 """Where a command's work happens: in the running server if there is one, else in this process."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from flowcube_dashboards import presence
 from flowcube_dashboards.installation import Installation
 from flowcube_dashboards.operation import Operation, Reply, Request
+from flowcube_sketches.errors import ConflictError
 
 if TYPE_CHECKING:
     from flowcube_collector.publisher import Publisher
     from flowcube_dashboards.client import Client
+
+Result = TypeVar("Result")
 
 
 class Gateway:
@@ -19,22 +22,42 @@ class Gateway:
 
     def __init__(self, installation: Installation) -> None:
         self.installation = installation
-        self.client: Client | None = None
-        url = presence.locate(installation.private)
-        if url or installation.settings.remote:
-            from flowcube_dashboards import client
-
-            self.client = client.Client.local(installation, url) if url else client.Client.remote(installation)
+        self.client = self._find_server()
 
     def call(self, operation: Operation[Request, Reply], request: Request) -> Reply:
-        return self.client.call(operation, request) if self.client else operation.run(self.installation, request)
+        return self._either(
+            lambda: operation.run(self.installation, request), lambda client: client.call(operation, request)
+        )
 
     def publisher(self) -> "Publisher":
-        if self.client and not self.installation.settings.kafka:
-            from flowcube_dashboards.client import HttpPublisher
+        if self.installation.settings.kafka:
+            return self.installation.publisher()
+        return self._either(self.installation.publisher, _over_http)
 
-            return HttpPublisher(self.client)
-        return self.installation.publisher()
+    def _either(self, here: Callable[[], Result], there: Callable[["Client"], Result]) -> Result:
+        if not self.client:
+            try:
+                return here()
+            except ConflictError:
+                # After `flowcube serve &`, the server may take the embedded store before it can be found.
+                self.client = self._find_server()
+                if not self.client:
+                    raise
+        return there(self.client)
+
+    def _find_server(self) -> "Client | None":
+        url = presence.locate(self.installation.private)
+        if not (url or self.installation.settings.remote):
+            return None
+        from flowcube_dashboards.client import Client
+
+        return Client.local(self.installation, url) if url else Client.remote(self.installation)
+
+
+def _over_http(client: "Client") -> "Publisher":
+    from flowcube_dashboards.client import HttpPublisher
+
+    return HttpPublisher(client)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -59,7 +59,8 @@ _DENIED = {192, 193, 194, 497, 516}
 class Store:
     """Opening it creates or migrates the tables. SQL takes values as server-side parameters: `{name:Type}`."""
 
-    def __init__(self, settings: StoreSettings, workspace: Path) -> None:
+    def __init__(self, settings: StoreSettings, workspace: Path, served: Callable[[], object] = lambda: None) -> None:
+        """`served` tells whether a server has the embedded store, so that waiting for it is of no use."""
         self.settings = settings
         self._workspace = workspace
         self._resources = ExitStack()
@@ -68,7 +69,7 @@ class Store:
         self._closed = False
         try:
             if settings.url is None:
-                self._resources.enter_context(_exclusive(workspace / FOLDER))
+                self._resources.enter_context(_exclusive(workspace / FOLDER, served))
             self._create_database()
             migrate(self)
         except BaseException:
@@ -202,7 +203,7 @@ class Store:
 
 
 @contextmanager
-def _exclusive(folder: Path) -> Iterator[None]:
+def _exclusive(folder: Path, served: Callable[[], object]) -> Iterator[None]:
     """Hold an embedded store, which only one process can open. The kernel lets go if this one dies."""
     if "?" in str(folder.resolve()):
         # chDB would read the rest as options, and keep the data elsewhere.
@@ -215,7 +216,7 @@ def _exclusive(folder: Path) -> Iterator[None]:
                 fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 break
             except (BlockingIOError, PermissionError):
-                if time.monotonic() > deadline:
+                if time.monotonic() > deadline or served():
                     lock.seek(0)
                     raise ConflictError(
                         f"process {lock.read()} holds the embedded store in {folder}, and only one process can; "

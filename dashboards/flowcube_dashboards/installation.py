@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
+from flowcube_dashboards import presence
 from flowcube_dashboards.settings import Settings
 from flowcube_intents.loading import load
 from flowcube_sketches.errors import NotFoundError, UnavailableError
@@ -57,7 +58,8 @@ class Installation:
     def store(self) -> "Store":
         from flowcube_collector.store import Store
 
-        return self._opened.enter_context(closing(Store(self.settings.store, self.directory)))
+        store = Store(self.settings.store, self.directory, served=lambda: presence.locate(self.private))
+        return self._opened.enter_context(closing(store))
 
     def check_store(self) -> None:
         """Fail now on what only the user can mend. A server that is merely away is waited for by whoever needs it."""
