@@ -111,7 +111,6 @@ def open_rings(interface: str, count: int = 1) -> list[Ring]:
     if sys.platform != "linux":
         raise UnavailableError("capturing from an interface needs Linux; pipe in `tcpdump -w -` instead")
     index = interface_index(interface)
-    _load_kernels()
     with ExitStack() as failed:
         rings, group = [], None
         try:
@@ -126,6 +125,7 @@ def open_rings(interface: str, count: int = 1) -> list[Ring]:
             ) from None
         except OSError as error:
             raise UnavailableError(f"cannot capture from {interface}: {error.strerror}") from None
+        _load_kernels()
         failed.pop_all()
     for ring in rings:  # Only now: a ring that had not yet joined its group would get every frame.
         ring.listen()
