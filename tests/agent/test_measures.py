@@ -126,3 +126,20 @@ def test_a_missed_target_comes_with_the_memory_that_meets_it(skew, memory):
 def test_no_size_is_named_where_a_cold_filter_is_the_cause():
     (report,) = reports_of(weight="packets", accuracy=Accuracy(under_flood=True), memory=8 << 20)
     assert (report.accuracy.met, report.accuracy.memory_needed) == (False, 0)
+
+
+def test_distinct_counts_meet_their_target_where_no_key_stands_out():
+    rows, random = traffic(60_000, seconds=10), np.random.default_rng(5)
+    rows["src_ip"] = map_ipv4(random.integers(0, 2**32, len(rows), np.uint32))
+    rows["dst_ip"] = map_ipv4(random.integers(0, 500, len(rows), np.uint32))
+    target = Accuracy(error=0.1)
+    job = make_job(measure="distinct", key="dst_ip", distinct="src_ip", unit="count", rows=40, accuracy=target)
+
+    def accuracy_with(memory):
+        sized = job.replace(collection=job.collection.replace(sketch=job.sketch.replace(memory=memory)))
+        return next(iter(replay([sized], [Batch(rows)], seed=1))).accuracy
+
+    assert accuracy_with(job.sketch.memory).met
+    needed = accuracy_with(80 << 10).memory_needed
+    assert 80 << 10 < needed <= 32 << 20
+    assert accuracy_with(needed).met

@@ -12,7 +12,7 @@ from flowcube_intents.expressions import format_expression, parse_expression
 from flowcube_intents.fields import as_yaml
 from flowcube_intents.jobs import Job
 from flowcube_intents.measures import Kind
-from flowcube_intents.starter import json_schema
+from flowcube_intents.starter import create_workspace, json_schema
 from flowcube_intents.workspace import read_workspace
 from tests.support.definitions import EXAMPLES, FILES, deployed, edited, problems
 
@@ -149,3 +149,24 @@ def test_a_wrong_expression_is_refused(formula, words):
 def test_an_expression_has_one_spelling(typed, canonical):
     assert format_expression(parse_expression(typed)) == canonical
     assert parse_expression(canonical) == parse_expression(typed)
+
+
+def test_the_ddos_preset_compiles_for_every_source_of_traffic(tmp_path):
+    create_workspace(tmp_path, "ddos")
+    (tmp_path / "inventory.yaml").write_text(
+        "devices:\n  files: {}\n  host: {capture: {interfaces: eth0}}\n  kernel: {xdp: {interfaces: eth0}}\n"
+        "  router: {export: {address: 192.0.2.1}}\n  switch: {p4: {address: '127.0.0.1:9559'}}\n"
+    )
+    intents = read_workspace(tmp_path).compile().intents
+    assert set(intents["ddos-victims-fan-in"].devices) == {"files", "host", "router"}
+    assert len(intents["ddos-victims"].devices) == 5
+
+
+def test_the_scope_that_a_switch_asks_for_works():
+    files, measure = (
+        {"inventory.yaml": "devices: {a: {}, b: {p4: {address: 'localhost:1'}}}"},
+        "measure: {entropy: vlan}",
+    )
+    (problem,) = problems(files, spread=measure)
+    scope = re.search("`(.+)`", problem)[1]
+    assert set(deployed(files, spread=f"{measure}\n{scope}").intents["spread"].devices) == {"a"}
