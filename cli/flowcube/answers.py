@@ -75,14 +75,14 @@ def _heading(answer: Answer) -> str:
         )
     devices = answer.devices[0] if len(answer.devices) == 1 else f"{len(answer.devices):,} devices"
     heading = f"{answer.intent} on {devices}, {_span(meaning)}" + f", in {meaning.unit}" * (meaning.unit != "count")
-    if answer.totals.packets:
+    if answer.totals.packets or meaning.kind in ("top", "flows"):
         heading += f"\n{answer.totals.packets:,} packets, {answer.totals.bytes:,} bytes"
     return heading
 
 
 def _footing(answer: Answer) -> str:
     kind, lines = answer.meaning.kind if answer.meaning else "", []
-    if answer.floor is not None:
+    if answer.floor:
         lines.append(f"No other key has more than {'' if answer.guaranteed else 'about '}{answer.floor:,}.")
     if kind in _MEANS:
         lines.append(f"These are {_MEANS[kind]}.")
