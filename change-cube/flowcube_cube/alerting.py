@@ -57,6 +57,8 @@ class Alerting:
         for intent, device in self.findings.memory.names(Progress):
             progress = self.findings.memory.get(Progress, intent, device)
             applied = {rule.name for rule in fleet.rules(intent) if fleet.template(intent, device)}
+            if not applied:  # A rule that comes later must not go back over all the windows in between.
+                progress.until = 0
             for rule in progress.episodes.keys() - applied:
                 for episode in progress.episodes.pop(rule).values():
                     if episode.fired:

@@ -88,6 +88,18 @@ def test_a_step_that_fails_halfway_is_done_again_and_adds_nothing_twice(watched,
     assert len(watched.found(kind="alert")) == 2
 
 
+def test_a_rule_that_comes_back_does_not_judge_the_time_without_it(watched, windows):
+    def exported(n, count):
+        return windows(n, count, provisional_until=START + 10 * n + 20)
+
+    watched.see(exported(0, 1) + exported(1, 1))
+    watched.apply(TALKERS | {"alerts": []})
+    watched.see(exported(2, 500) + exported(3, 1))
+    watched.apply(TALKERS)
+    watched.see(exported(4, 1) + exported(5, 1) + exported(6, 500))
+    assert spans(watched) == [(6, None)]
+
+
 def test_a_provisional_window_raises_but_never_clears(watched, windows):
     def exported(n, count, part=0):
         return windows(n, count, part=part, provisional_until=START + 10 * n + 40)
