@@ -1,12 +1,12 @@
 """Whoever reads switches: an agent, or a deployment that drains them."""
 
-import hashlib
 import secrets
 from collections.abc import Callable
 from pathlib import Path
 
 from flowcube_p4.job_archive import JobArchive
 from flowcube_p4.window import Window
+from flowcube_sketches.seeds import derived_seed
 
 
 class Reader:
@@ -18,5 +18,4 @@ class Reader:
         self.workspace, self.hand_over, self.now = workspace, hand_over, now
         self.jobs = JobArchive(workspace)
         self.stream = secrets.randbits(48)
-        # Switches get a seed of their own, so that none can give away the workspace's.
-        self.seed = int.from_bytes(hashlib.blake2b(seed.to_bytes(8), digest_size=6, person=b"p4").digest())
+        self.seed = derived_seed(seed, "p4")

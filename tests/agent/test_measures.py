@@ -66,6 +66,12 @@ def test_any_flow_can_be_looked_up_in_the_travelling_sketch():
     assert (upper >= list(TRUTH.values())).all()
 
 
+def test_the_travelling_sketch_does_not_give_away_the_seed():
+    jobs = [make_job("top"), make_job("any", measure="any_flow")]
+    sketches = [r.payload.data for r in replay(jobs, [Batch(ROWS[:100])], seed=1) if r.intent == "any"]
+    assert [ElasticSketch.from_bytes(data).seed != 1 for data in sketches] == [True]
+
+
 def test_heavy_changes_compare_with_the_window_before_even_if_it_was_idle():
     rows = traffic(9000)
     rows["src_ip"][3000:4000] = map_ipv4(np.array([1], np.uint32))

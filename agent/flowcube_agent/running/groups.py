@@ -18,6 +18,7 @@ from flowcube_sketches.cold_filter import ColdFilter
 from flowcube_sketches.counting_sizing import cold_elastic_options
 from flowcube_sketches.distinct import DistinctSketch
 from flowcube_sketches.elastic import ElasticSketch
+from flowcube_sketches.seeds import derived_seed
 
 OPEN_WINDOWS = 4
 """How many windows of a group may be open in one worker, beside those that wait for late flow records."""
@@ -94,7 +95,7 @@ def group_terms(schedule: Schedule) -> list[Group]:
     for terms in schedule.terms.values():
         for term in terms:
             job = term.job
-            name = digest([job.plain.get(name) for name in _SHARED], job.sketch.plain, _hold(job))
+            name = digest([job.plain.get(name) for name in _SHARED], job.sketch.plain, _hold(job), _travels(job))
             groups.setdefault(name, []).append(term)
     return [Group(name, terms) for name, terms in groups.items()]
 
@@ -102,6 +103,7 @@ def group_terms(schedule: Schedule) -> list[Group]:
 def new_sketch(job: Job, seed: int) -> Any:
     """What a job with a key counts in."""
     dtype, size = key_dtype(job.key), job.sketch
+    seed = derived_seed(seed, "reports") if _travels(job) else seed
     if job.measure == "flows":
         return FlowCounters(named_keys(job.key, job.flows), seed)
     if size.kind == "distinct":
@@ -116,6 +118,11 @@ def new_sketch(job: Job, seed: int) -> Any:
 def fields_of(job: Job) -> set[str]:
     """Those that its key or its filter uses."""
     return {field.name for field in job.key + job.distinct}.union(*(part.fields for part in job.filter))
+
+
+def _travels(job: Job) -> bool:
+    """Its whole sketch is in its reports, seed included."""
+    return job.measure == "any_flow"
 
 
 def _hold(job: Job) -> int:
