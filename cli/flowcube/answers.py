@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from flowcube import output
+from flowcube.capture_progress import spell_skipped
 from flowcube.times import spell_time
 from flowcube_collector.query.models import Answer, Figure, Meaning, Timeline
 from flowcube_intents.quantities import format_duration, format_size
@@ -95,7 +96,7 @@ def _footing(answer: Answer) -> str:
     if answer.additive and not answer.disjoint:
         lines.append("A packet counts once for each device that saw it.")
     if answer.lost:
-        lines.append(f"Not counted: {', '.join(f'{count:,} {reason}' for reason, count in answer.lost.items())}.")
+        lines.append(f"Not counted: {spell_skipped(answer.lost)}.")
     return "\n".join(lines)
 
 

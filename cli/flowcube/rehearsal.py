@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -17,6 +17,7 @@ from flowcube_agent.replay import can_replay, replay
 from flowcube_agent.running.groups import fields_of
 from flowcube_collector.payloads import Totals
 from flowcube_collector.report import Report
+from flowcube_collector.times import moment
 from flowcube_cube import rules
 from flowcube_cube.proposals import Proposal
 from flowcube_cube.wording import figure
@@ -153,7 +154,7 @@ def _outcome(intent: Intent, job: Job, reports: Sequence[Report]) -> Outcome:
             Firing(
                 alert=each.rule,
                 key=each.key,
-                time=datetime.fromtimestamp(each.fired, UTC),
+                time=moment(each.fired),
                 peak=each.peak,
                 unit=each.unit,
             )

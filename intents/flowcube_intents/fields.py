@@ -50,10 +50,15 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[tupl
             yield name, before.get(name), after.get(name)
 
 
+class _WithoutAliases(yaml.CSafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
 def as_yaml(plain: Mapping[str, Any]) -> str:
     """Text that loads as the same definition."""
     return yaml.dump(
-        _pruned(plain), Dumper=yaml.CSafeDumper, sort_keys=False, default_flow_style=None, allow_unicode=True
+        _pruned(plain), Dumper=_WithoutAliases, sort_keys=False, default_flow_style=None, allow_unicode=True
     )
 
 

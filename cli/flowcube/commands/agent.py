@@ -6,13 +6,16 @@ import typer
 
 app = typer.Typer()
 
+MetricsPort = Annotated[int | None, typer.Option(min=1, max=65535, help="Serve Prometheus metrics here.")]
+MetricsHost = Annotated[str, typer.Option(help="The address for metrics, which need no credentials.")]
+
 
 @app.command()
 def agent(
     context: typer.Context,
     name: Annotated[str | None, typer.Option(help="Whose jobs to run. Default: agent.name.")] = None,
-    metrics_port: Annotated[int | None, typer.Option(min=1, max=65535, help="Serve Prometheus metrics here.")] = None,
-    metrics_host: Annotated[str, typer.Option(help="Where: metrics need no credentials.")] = "127.0.0.1",
+    metrics_port: MetricsPort = None,
+    metrics_host: MetricsHost = "127.0.0.1",
 ) -> None:
     """Run this machine's jobs, and send their reports to Kafka or to the server."""
     from prometheus_client import start_http_server

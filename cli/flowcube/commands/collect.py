@@ -1,9 +1,8 @@
 """`flowcube collect`."""
 
-from typing import Annotated
-
 import typer
 
+from flowcube.commands.agent import MetricsHost, MetricsPort
 from flowcube_sketches.errors import InputError
 
 app = typer.Typer()
@@ -12,10 +11,8 @@ app = typer.Typer()
 @app.command()
 def collect(
     context: typer.Context,
-    metrics_port: Annotated[int | None, typer.Option(min=1, max=65535, help="Serve Prometheus metrics here.")] = None,
-    metrics_host: Annotated[
-        str, typer.Option(help="The address for metrics, which need no credentials.")
-    ] = "127.0.0.1",
+    metrics_port: MetricsPort = None,
+    metrics_host: MetricsHost = "127.0.0.1",
 ) -> None:
     """Store the reports that arrive through Kafka. Run several to share the work."""
     from prometheus_client import start_http_server

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import yaml
 
 from flowcube.simulation.switch import CONFIG_REVISION, IF_NAME, IN_OCTETS, LLDP_LOCAL_PORT, Switch
 from flowcube.simulation.traffic import Traffic
+from flowcube_intents.fields import as_yaml
 from flowcube_intents.keys import FIVE_TUPLE, key_width
 from flowcube_intents.quantities import format_size
 from flowcube_sketches.sizing import elastic_memory
@@ -99,12 +99,3 @@ class Network:
         return {
             f"{folder}/{name}.yaml": as_yaml(each) for folder, found in folders.items() for name, each in found.items()
         }
-
-
-class _WithoutAliases(yaml.CSafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-
-def as_yaml(document: Document) -> str:
-    return yaml.dump(document, Dumper=_WithoutAliases, sort_keys=False, default_flow_style=None)
