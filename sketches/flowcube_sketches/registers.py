@@ -17,9 +17,8 @@ from numpy.typing import NDArray
 from flowcube_sketches.arrays import whole_number
 from flowcube_sketches.errors import InputError
 
-CONFIDENCE = 0.95
-"""How often an interval holds the true count. These figures are statistical, never guaranteed."""
 DEVIATIONS = 1.96
+"""For intervals that hold the true count 95% of the time. These figures are statistical, never guaranteed."""
 MAX_RANK = 31
 
 Registers = NDArray[np.uint8]
