@@ -7,8 +7,9 @@ from contextlib import contextmanager
 import pytest
 
 from flowcube_agent.batch import Batch
-from flowcube_agent.process.agent import Agent
+from flowcube_agent.process.agent import GRACE, Agent
 from flowcube_agent.process.assignment import Assignment
+from flowcube_agent.process.spool import Spool
 from flowcube_collector.report import STATUS_INTENT
 from flowcube_sketches.errors import ConflictError, UnavailableError
 from tests.support.jobs import make_job
@@ -103,6 +104,20 @@ def test_why_a_job_does_not_run_is_shown_until_it_is_removed(world):
         world.jobs = [changed := make_job(every=1, memory=32 << 10)]
         eventually(lambda: world.sink.running(time.time())["local"] == [changed])
     assert world.reports(STATUS_INTENT)[-1].payload.facts == {}
+
+
+def test_after_a_stall_sources_get_time_before_the_windows_close(world, monkeypatch):
+    rounds = []
+
+    def stalls_once(spool, reports):
+        if not rounds:
+            time.sleep(1.1 * GRACE)
+        rounds.append(time.monotonic())
+
+    monkeypatch.setattr(Spool, "add", stalls_once)
+    with world.running():
+        eventually(lambda: len(rounds) > 1)
+    assert rounds[1] - rounds[0] >= GRACE
 
 
 def test_it_runs_on_without_server_and_broker_and_catches_up(world):

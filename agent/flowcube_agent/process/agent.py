@@ -89,6 +89,7 @@ class Agent:
         sources: dict[str, Source] = {}
         threads: list[Thread] = []
         halt, applied, problems = Event(), None, Problems(meter)
+        ticked = time.monotonic()
         try:
             while (assignment := self._assignment) and assignment.seed == seed:
                 if assignment is not applied:
@@ -96,8 +97,12 @@ class Agent:
                     warm_up(jobs)
                     meter.set_jobs(jobs, time.time())
                     threads += self._assign(jobs, sources, meter, int(seed), halt)
+                now = time.time()
+                if time.monotonic() - ticked > GRACE:  # It was stalled, and its sources have yet to catch up.
+                    stop.wait(GRACE)
+                ticked = time.monotonic()
                 with self._handing_over:
-                    self._spool.add(meter.advance(time.time() - GRACE))
+                    self._spool.add(meter.advance(now - GRACE))
                 if stop.wait(TICK):
                     break
         finally:
