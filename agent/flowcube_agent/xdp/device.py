@@ -131,6 +131,8 @@ class Device:
     def _use_interfaces(self, interfaces: Sequence[str]) -> None:
         for interface in set(self._interfaces).difference(interfaces):
             self._problems.explain((self._name, interface), "")
+        for version in self._versions if interfaces != self._interfaces else ():
+            version.mark_partial()
         self._links.keep_only(interfaces)
         self._interfaces = interfaces
 

@@ -97,6 +97,11 @@ class Windows:
             turn.tally.lost[reason] += 1
             turn.tally.gap = True
 
+    def mark_partial(self) -> None:
+        """What is being watched changes inside the window."""
+        for turn in self._begun():
+            turn.tally.partial |= ticks() < turn.closes
+
     def spoil(self, reason: str) -> None:
         """What is being counted may be wrong."""
         for turn in self._begun():

@@ -155,6 +155,15 @@ def test_a_removed_job_finishes_its_window_and_the_program_goes(wire, running):
     assert not agent.reports()[-1].partial
 
 
+def test_the_window_in_which_an_interface_is_given_up_is_partial(running):
+    both, one = xdp_job(every=1, interfaces=("lo", "tap")), xdp_job(every=1)
+    with running(both) as agent:
+        whole = agent.next_window(partial=False)
+        agent.give(one)
+        agent.next_window(job=one.hash)
+    assert any(report.partial for report in agent.reports() if report.job == both.hash and report.window > whole.window)
+
+
 @pytest.mark.parametrize("step", [-5 * HOUR, 5 * HOUR])
 def test_a_clock_step_loses_nothing(wire, running, capture, monkeypatch, step):
     clock = time.time_ns
