@@ -16,8 +16,8 @@ from pathlib import Path
 from benchmarks.harness import Table
 from flowcube.simulation import incidents, trials
 
-SEEDS = range(101, 121)
-"""The tests use others."""
+SEEDS = range(201, 221)
+"""The tests, and the tuning of the detectors, used others."""
 
 
 def _trial(scenario: incidents.Scenario, seed: int) -> tuple[bool, bool, bool]:

@@ -106,9 +106,9 @@ def _judge(
     by_overlap = overlap_chance(len(peers) - 1, exposed - 1, affected - 1, hit - 1)
     score = _power(example) * hit / affected * (1 - by_timing * by_overlap) * ((hit + 1) / (exposed + 1)) ** 0.25
     evidence = [f"it came {f'{about(delay)} before' if delay else 'in the same window'}, on the same device"]
-    if example.kind != "note" and not standing & {change.id for change in changes.values()}:
-        score *= _SUPERSEDED
-        evidence.append("another had replaced it by then")
+    if example.kind != "note" and (replaced := sum(change.id not in standing for change in changes.values())):
+        score *= 1 - (1 - _SUPERSEDED) * replaced / hit
+        evidence.append("another had replaced it by then" + f" on {replaced} of them" * (hit > 1))
     if affected > 1:
         evidence.append(f"{hit} of the {affected} affected devices had it first")
     if len(peers) > affected:

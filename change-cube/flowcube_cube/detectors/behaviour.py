@@ -14,7 +14,7 @@ from flowcube_cube.detectors.findings import Findings
 
 POLLS = 30
 """How many polls before and after a change are compared."""
-_LEAST_POLLS = 8
+_LEAST_BEFORE, _LEAST_POLLS = 20, 12
 _FACTOR = 3
 """How many times larger or smaller its usual step from poll to poll must become."""
 _DEVIATIONS = 3.5
@@ -45,7 +45,7 @@ def watch_behaviour(findings: Findings, report: Report, counters: Counters) -> N
     if version == gauge.version:
         gauge.steps = [*gauge.steps, float(f"{abs(max(levels) - gauge.level):.4g}")][-2 * POLLS :]
         gauge.changes = [(window, since + 1) for window, since in gauge.changes if since < POLLS]
-    elif len(gauge.steps) >= _LEAST_POLLS:
+    elif len(gauge.steps) >= _LEAST_BEFORE:
         gauge.changes.append((report.window, 0))
     gauge.version, gauge.until, gauge.level = version, report.window + report.every, max(levels)
     if gauge.usual is not None:
@@ -89,7 +89,7 @@ def _usual(steps: Sequence[float]) -> float:
 def _differ(before: Sequence[float], after: Sequence[float]) -> bool:
     """By a large factor, and by the Mann-Whitney test."""
     smaller, larger = sorted((_usual(before), _usual(after)))
-    if min(len(before), len(after)) < _LEAST_POLLS or larger <= smaller * _FACTOR:
+    if len(after) < _LEAST_POLLS or larger <= smaller * _FACTOR:
         return False
     pairs = len(before) * len(after)
     wins = sum((a > b) + (a == b) / 2 for a in before for b in after)

@@ -139,10 +139,13 @@ def _with_cpu(seed: int) -> Network:
 
 
 def averaged_cpu(installation: Installation, seed: int) -> Incident:
-    """A CPU figure becomes the mean over sub-switches, and a spike follows at `end`. Only its behaviour shows it."""
+    """A CPU figure becomes the mean over sub-switches, which only its behaviour shows.
+
+    A spike follows at `end`.
+    """
     network = _with_cpu(seed)
     culprit = f"leaf-{network.random.randrange(1, 7)}"
-    incident = _staged(installation, network, 30, 50, [culprit])
+    incident = _staged(installation, network, 36, 62, [culprit])
     _upgrade(incident, culprit, incident.time, Quirk.MEAN_CPU)
     incident.simulation.at(incident.end, partial(setattr, network.switches[culprit], "load", 100))
     return incident
@@ -214,7 +217,7 @@ def widened_window(installation: Installation, seed: int) -> Incident:
 def no_fault(installation: Installation, seed: int) -> Incident:
     """All the intents and all the noise, and nothing wrong."""
     network = _with_fan_in(_with_target(_with_check(_with_cpu(seed)), tight_budget()))
-    incident = _staged(installation, network, 30, 50, ["edge-1"])
+    incident = _staged(installation, network, 36, 62, ["edge-1"])
     incident.verdict = "cannot tell"
     return incident
 
