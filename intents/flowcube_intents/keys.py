@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import AfterValidator, PlainSerializer, PlainValidator, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, PlainSerializer, PlainValidator, WithJsonSchema
 
 from flowcube_intents.model import Many, suggestion
 from flowcube_sketches.errors import InputError
@@ -80,9 +80,13 @@ def _in_order(fields: tuple[KeyField, ...]) -> tuple[KeyField, ...]:
     return tuple(sorted(fields, key=lambda field: list(FIELDS).index(field.name)))
 
 
+def _parted(fields: str | Iterable[str]) -> Iterable[str]:
+    return fields.split(",") if isinstance(fields, str) else fields
+
+
 def parse_key(fields: str | Iterable[str]) -> tuple[KeyField, ...]:
     """A key from `"src_ip/24,dst_port"` or a list of names. Its fields come in the order of `FIELDS`."""
-    return _in_order(tuple(map(parse_key_field, fields.split(",") if isinstance(fields, str) else fields)))
+    return _in_order(tuple(map(parse_key_field, _parted(fields))))
 
 
 def key_width(key: Iterable[KeyField]) -> int:
@@ -98,4 +102,4 @@ _KeyFieldText = Annotated[
     PlainSerializer(str, return_type=str),
     WithJsonSchema({"type": "string", "pattern": f"^({'|'.join(FIELDS)})(/[0-9]+){{0,2}}$", "examples": list(FIELDS)}),
 ]
-Key = Annotated[Many[_KeyFieldText], AfterValidator(_in_order)]
+Key = Annotated[Many[_KeyFieldText], BeforeValidator(_parted), AfterValidator(_in_order)]

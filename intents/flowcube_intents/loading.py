@@ -23,12 +23,12 @@ Location = Sequence[str | int]
 _WANTED = {
     "model_type": "keys and values",
     "model_attributes_type": "keys and values",
-    "dict_type": "keys and values",
+    "dict_type": "keys and values, each as NAME: VALUE",
     "tuple_type": "a list, such as [a, b]",
     "list_type": "a list, such as [a, b]",
     "string_type": "a single value",
     "int_type": "a whole number",
-    "int_parsing": "a whole number",
+    "int_parsing": "a whole number, in digits only",
     "float_type": "a number",
     "float_parsing": "a number",
     "bool_type": "true or false",
@@ -119,7 +119,8 @@ def _describe(error: ErrorDetails, model: type[BaseModel]) -> str:
         return f"{str(found)[:40]!r} is not allowed; {suggestion(str(found), choices)}"
     if kind in _WANTED:
         shape = "a list" if isinstance(found, list) else "keys and values" if isinstance(found, dict) else "other text"
-        return f"found {shape}; write {_WANTED[kind]}"
+        keys = f", from {', '.join(_keys_at(model, location))}" if kind == "model_type" else ""
+        return f"found {shape}; write {_WANTED[kind]}{keys}"
     if kind == "too_short":
         return f"the list is too short; give at least {error['ctx']['min_length']}"
     return error["msg"].removeprefix("Value error, ").replace("Input should", "the value should")

@@ -130,7 +130,7 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> tuple[int, str]:
     if line < len(lines) and lines[line].startswith("```"):
         return line, "a Markdown code fence; delete the lines of backticks"
     began = f" {error.context} from line {error.context_mark.line + 1}" if error.context and error.context_mark else ""
-    advice = "check indentation and brackets, and quote a value that holds ': ' or starts with a sign such as > or %"
+    advice = "check indentation and brackets, and quote a value that holds ': ' or starts with a sign such as * or ::"
     return min(line, len(text.rstrip().split("\n")) - 1), f"not valid YAML: {error.problem}{began}; {advice}"
 
 

@@ -56,6 +56,11 @@ def test_an_empty_section_is_an_absent_one():
     assert deployed(files, a="alerts:\n  # - later\nfilter:\nmeasure: {top: 1}").intents["a"].devices == {"a"}
 
 
+def test_a_key_may_be_written_as_on_the_command_line():
+    typed, listed = (deployed(a=f"measure:\n  top: 1\n  per: {per}") for per in ("vlan, src_ip", "[src_ip, vlan]"))
+    assert typed.intents["a"].hash == listed.intents["a"].hash
+
+
 def test_all_problems_come_in_one_run_with_line_and_suggestion():
     files = edited(("by: bytes", "by: byts"), ("keep: 30d", "kep: 30d"), ("counter: octets", "counter: octet"))
     assert problems(files, late="measure: {total: bytes}\nscope: {rol: edge}") == [
@@ -83,6 +88,8 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("measure:\n\ttop: 1", 3, "a tab"),
         ("measure: {top: 1\nkeep: 1d", 3, "not valid YAML"),
         ("measure: {top: 1}\nowner: \x07", 3, "control character"),
+        ("measure: {top: 1}\nfilter: {src_ip: [::1]}", 3, "such as * or ::"),
+        ("measure: {top: 1}\nbudget: 1MiB", 3, "write keys and values, from memory, reserve"),
         ("measure: {top:1}", 2, "space after the colon"),
         ("measure:", 2, "empty"),
         ("owner: me", 1, "measure is missing"),
