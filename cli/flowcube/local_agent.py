@@ -1,6 +1,7 @@
 """Wires an agent to its workspace: where its jobs come from, which sources it has and where its reports go."""
 
 import socket
+import time
 from collections.abc import Callable
 from threading import Event
 
@@ -76,7 +77,7 @@ def _run(
     def polls(sink: Sink, seed: int) -> Source:
         from flowcube_agent.snmp.source import PollSource
 
-        return PollSource(sink, directory)
+        return PollSource(sink, directory, since=time.time())
 
     def switches(sink: Sink, seed: int) -> Source:
         from flowcube_agent.sources.p4 import P4Switches

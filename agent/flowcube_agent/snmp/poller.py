@@ -27,9 +27,13 @@ log = logging.getLogger(__name__)
 
 
 class DevicePoller:
-    """`clock` times the polls, and must not step. The `now` of each poll only decides its window."""
+    """`clock` times the polls, and must not step. The `now` of each poll only decides its window.
 
-    def __init__(self, device: str, sink: Sink, clock: Callable[[], float] = time.monotonic) -> None:
+    The last window to end before `since` is read but not reported: the agent's previous run may have reported it.
+    """
+
+    def __init__(self, device: str, sink: Sink, clock: Callable[[], float] = time.monotonic, since: float = 0) -> None:
+        self._since = since
         self._device = device
         self._sink = sink
         self._clock = clock
@@ -106,7 +110,8 @@ class DevicePoller:
         payload = Counters(
             readings=readings, vendor=collection.vendor or "", os_version=os_version, profile=profile, oid=binding.oid
         )
-        self._sink.report(job, self._windows[job.intent], payload, lost)
+        if (window := self._windows[job.intent]) != _ended_window(job, self._since):
+            self._sink.report(job, window, payload, lost)
 
     def _note_uptime(self, columns: Columns, now: float) -> None:
         column = columns[SYS_UPTIME]

@@ -21,17 +21,18 @@ log = logging.getLogger(__name__)
 
 
 class PollSource:
-    """`directory` is the workspace, where files of secrets are looked for."""
+    """`directory` is the workspace, where files of secrets are looked for. `since` is when the agent started."""
 
-    def __init__(self, sink: Sink, directory: Path) -> None:
+    def __init__(self, sink: Sink, directory: Path, since: float = 0) -> None:
         self._sink = sink
+        self._since = since
         self._directory = directory
         self._devices: dict[str, tuple[DevicePoller, list[Job]]] = {}
 
     def set_jobs(self, jobs: Sequence[Job]) -> None:
         pollers = {device: poller for device, (poller, _) in self._devices.items()}
         self._devices = {
-            device: (pollers.get(device) or DevicePoller(device, self._sink), its_jobs)
+            device: (pollers.get(device) or DevicePoller(device, self._sink, since=self._since), its_jobs)
             for device, its_jobs in by_device(jobs).items()
         }
 

@@ -198,3 +198,13 @@ def test_any_answers_give_a_report(mibs):
         device.walk = lambda oid, mib=mib: mib.get(oid, {})
         assert all(isinstance(value, str) or value >= 0 for value in device.poll(0).values())
         assert len(device.sink.reports) == 1
+
+
+def test_a_restarted_agent_does_not_report_a_window_again():
+    device = Device()
+    poller = DevicePoller("sw1", device.sink, lambda: device.clock, since=START + 5)
+    for device.clock, octets in (5, 1000), (30, 3500):
+        device.mib[OCTETS] = {"1": octets}
+        poller.poll(device.jobs, device, START + device.clock)
+    ((_, window, payload, _),) = device.sink.reports
+    assert (window, payload.readings[0].value) == (START, 3000)
