@@ -181,7 +181,6 @@ def _credentials(tls: Tls, workspace: Path) -> grpc.ChannelCredentials:
         try:
             return (workspace / Path(path).expanduser()).read_bytes() if path else None
         except OSError as error:
-            raise DeniedError(f"cannot read the certificate {path}: {error.strerror}") from None
+            raise DeniedError(f"cannot read {path}, for TLS: {error.strerror}") from None
 
-    key = tls.key.reveal(workspace).encode() if tls.key else None
-    return grpc.ssl_channel_credentials(read(tls.ca), key, read(tls.cert))
+    return grpc.ssl_channel_credentials(read(tls.ca_file), read(tls.key_file), read(tls.cert_file))

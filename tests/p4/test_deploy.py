@@ -153,8 +153,8 @@ def test_tls_checks_both_ends(rig):
     files = {"cacert": client, "cert": server, "key": server_key}
     options = [f"--grpc-server-{name}={path}" for name, path in files.items()]
     rig.wire.switch.start("--grpc-server-ssl", "--grpc-server-with-client-auth", *options)
-    tls = Tls(ca="server.crt", cert="client.crt", key={"file": "client.key"}, server_name="127.0.0.1")
-    for wrong in None, tls.replace(ca="client.crt"), Tls(ca="server.crt", server_name="127.0.0.1"):
+    tls = Tls(ca_file="server.crt", cert_file="client.crt", key_file="client.key", server_name="127.0.0.1")
+    for wrong in None, tls.replace(ca_file="client.crt"), Tls(ca_file="server.crt", server_name="127.0.0.1"):
         with pytest.raises(UnavailableError, match="cannot reach"):
             run(rig, [tiny_job(rig.source.replace(tls=wrong))])
     assert run(rig, [tiny_job(rig.source.replace(tls=tls))]).state == "deployed"

@@ -38,7 +38,7 @@ def test_a_switch_on_another_machine_is_reached_over_tls_unless_told_otherwise(a
         ({"address": "s1:70000"}, "HOST:PORT"),
         ({"flood": [1, 255]}, "cpu_port"),
         ({"macs": {"02:00": 1}}, "not a MAC address"),
-        ({"tls": {"cert": "ours.crt"}}, "cert and key"),
+        ({"tls": {"cert_file": "ours.crt"}}, "cert_file and key_file"),
         ({"tls": {}, "plaintext": True}, "contradict"),
         ({"attach": True, "flood": [1]}, "your own controller"),
         ({"attach": True, "address": "s1.example:9090"}, "has no TLS"),

@@ -13,7 +13,6 @@ from flowcube_intents.data_model import Accuracy, Demand
 from flowcube_intents.keys import FIELDS, key_width
 from flowcube_intents.model import Model, SetOf
 from flowcube_intents.quantities import Share, Size, format_duration, format_share, format_size
-from flowcube_intents.secret import Secret
 from flowcube_intents.targets.base import Collection, Source
 from flowcube_intents.targets.data_plane import check_within_reach
 from flowcube_sketches.errors import InputError
@@ -57,15 +56,15 @@ Port = Annotated[int, Field(ge=0, le=510)]
 class Tls(Model):
     """Files are PEM, and relative to the workspace."""
 
-    ca: str | None = Field(default=None, description="Signs the switch's certificate. Default: the public roots.")
-    cert: str | None = Field(default=None, description="Our own certificate, if the switch asks for one.")
-    key: Secret | None = None
+    ca_file: str | None = Field(default=None, description="Signs the switch's certificate. Default: the public roots.")
+    cert_file: str | None = Field(default=None, description="Our own certificate, if the switch asks for one.")
+    key_file: str | None = None
     server_name: str | None = Field(default=None, description="The name in the switch's certificate, if not its host.")
 
     @model_validator(mode="after")
     def _has_a_pair(self) -> Self:
-        if bool(self.cert) != bool(self.key):
-            raise InputError("cert and key go together; give both or neither")
+        if bool(self.cert_file) != bool(self.key_file):
+            raise InputError("cert_file and key_file go together; give both or neither")
         return self
 
 
