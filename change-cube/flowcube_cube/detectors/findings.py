@@ -16,7 +16,7 @@ from flowcube_cube.change import Change, Kind, new_change
 from flowcube_cube.explore import Changes
 from flowcube_cube.fleet import Fleet
 from flowcube_cube.memory import Memory, recall
-from flowcube_sketches.errors import FlowcubeError
+from flowcube_sketches.errors import LimitError
 
 _CLOCK_SLACK = 120
 
@@ -67,7 +67,7 @@ def skipping_faulty(intent: str, device: str) -> Iterator[None]:
     """Reports that make no sense together must not stop every other alert for good. A failing store still does."""
     try:
         yield
-    except FlowcubeError:
+    except LimitError:
         raise
     except (ArithmeticError, AttributeError, LookupError, ValueError):
         _skipped.inc()
