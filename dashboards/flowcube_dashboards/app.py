@@ -12,11 +12,11 @@ from typing import Annotated, Any
 import prometheus_client
 from fastapi import Body, Depends, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import JSONResponse, PlainTextResponse
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel
 from pydantic.warnings import UnsupportedFieldAttributeWarning
-from starlette.middleware.gzip import GZipMiddleware
 
 from flowcube_dashboards import operations
 from flowcube_dashboards.access import Caller

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field, HttpUrl, IPvAnyNetwork
+from pydantic import Field, HttpUrl, IPvAnyNetwork, field_validator
 
 from flowcube_agent.enrichment.settings import GeoipSettings
 from flowcube_agent.settings import AgentSettings
@@ -48,6 +48,13 @@ class RemoteSettings(Model):
     url: HttpUrl
     token: Secret
     ca_file: str | None = None
+
+    @field_validator("url")
+    @classmethod
+    def _holds_no_secret(cls, url: HttpUrl) -> HttpUrl:
+        if url.username or url.password or url.query:
+            raise ValueError("url takes no user, password or query; write token: {env: VARIABLE} beside it")
+        return url
 
 
 class Settings(Model):

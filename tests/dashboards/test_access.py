@@ -152,3 +152,10 @@ def test_commands_reach_a_server_with_tls_from_its_own_and_another_workspace(pro
         """
     )
     assert "over TLS" in {change["reason"] for change in flowcube_json("-C", tmp_path, "changes")["changes"]}
+
+
+def test_a_password_in_the_servers_address_is_refused_and_not_repeated(tmp_path):
+    (tmp_path / "flowcube.yaml").write_text("remote: {url: 'http://me:hunter2@127.0.0.1:1', token: {env: HOME}}")
+    message = flowcube("-C", tmp_path, "changes", expect=1).stderr
+    assert "url takes no user" in message
+    assert "hunter2" not in message
