@@ -8,7 +8,7 @@ TOOLS := chromium:chromium clang:clang default-jre-headless:java ethtool:ethtool
 	libbpf-dev:/usr/include/bpf/bpf_helpers.h netbase:/etc/services nftables:nft openssl:openssl pmacct:pmacctd \
 	snmpd:snmpd softflowd:softflowd tcpreplay:tcpreplay util-linux:setpriv
 
-.PHONY: setup demo test lint bench
+.PHONY: setup demo test test-compose lint bench
 
 setup: .venv/has-flowcube $(APP)
 
@@ -17,7 +17,13 @@ demo: setup
 
 test: lint
 	scripts/need $(TOOLS)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+# IMAGES=official pulls the real images. By default it assembles stand-ins, and needs no registry.
+IMAGES ?= stand-ins
+test-compose: setup .venv/has-test
+	[ $(IMAGES) = official ] || scripts/need docker.io:dockerd mmdebstrap:mmdebstrap iproute2:ip maven:mvn
+	FLOWCUBE_TEST_IMAGES=$(IMAGES) $(BIN)/pytest tests/deploy
 
 lint: setup .venv/has-test
 	$(BIN)/ruff check
@@ -38,6 +44,7 @@ $(BIN)/pip:
 
 .venv/has-flowcube: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable .
+	$(BIN)/python -m compileall -q */flowcube*/
 	touch $@
 
 .venv/has-%: .venv/has-flowcube

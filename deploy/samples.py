@@ -12,7 +12,6 @@ from threading import Event
 
 import numpy as np
 import yaml
-from switch import FRAMES, P4RUNTIME
 
 from flowcube.roles import run_roles, until_signalled
 from flowcube.simulation.demo import build_demo, keep_running
@@ -23,6 +22,7 @@ from flowcube_agent.captures.writer import write_capture
 from flowcube_collector.store import Store
 from flowcube_dashboards.installation import Installation
 from flowcube_dashboards.operations.plans import ApplyRequest, apply
+from switch import FRAMES, P4RUNTIME
 
 PACKETS_A_SECOND = 200
 PCAP_HEADER, RECORD_HEADER, ETHERNET_HEADER = 24, 16, 14

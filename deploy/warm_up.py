@@ -8,7 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from samples import add_lab
 
 from flowcube.simulation.demo import build_demo
 from flowcube_agent.exports.exporter import Exporter
@@ -22,6 +21,7 @@ from flowcube_intents.starter import create_workspace
 from flowcube_sketches.errors import DeniedError
 from flowcube_sketches.hardware import HardwareSketch
 from flowcube_sketches.hardware_shape import fit_shape
+from samples import add_lab
 
 
 def run_intents(directory: Path) -> None:
