@@ -4,7 +4,7 @@ Four devices report 1,000 5-tuples every 10 s for three days, into the embedded 
 for the keys below rank 200, which are new every hour. A request asks for the top 20 with their series and a timeline of
 up to 200 steps, as the Traffic page does, over a range that starts at a random second. An HTTP client times it.
 
-The ten users each ask again a second after their last reply. Meanwhile four more devices deliver a window four times a
+The ten users each ask again about a second after their last reply. Meanwhile four more devices deliver a window four times a
 second, which is 40 times their real rate.
 """
 
@@ -55,6 +55,8 @@ def run() -> Iterator[Table]:
         stored = DEVICES * HOURS * HOUR // EVERY * ROWS
         yield Table("The store, rollups included.", [{"rows": stored, "MB": size / 1e6, "bytes a row": size / stored}])
         with serving(workspace, {}) as (client, _):
+            first = _ask(client, 1, {}, random.Random(0))
+            yield Table("The first request after a start, which loads the query code.", [{"milliseconds": first}])
             yield _latencies(client)
             yield _ingestion(client, process_cost(FLOWCUBE, "-C", workspace, "token").output.strip())
 
@@ -80,7 +82,7 @@ def _filled() -> Path:
                 f"FROM (SELECT * FROM reports WHERE window < {START + HOUR})"
             )
         roll_up(store, INTENT, time.time())
-        while store.rows("SELECT 1 FROM system.merges"):
+        while store.rows("SELECT 1 FROM system.merges UNION ALL SELECT 1 FROM system.parts WHERE NOT active"):
             time.sleep(1)
     (workspace / "flowcube.yaml").write_text("{}")
     with Installation(workspace) as installation:
@@ -116,7 +118,7 @@ def _ingestion(client: httpx.Client, token: str) -> Table:
 
     def browse(stop: threading.Event, chance: random.Random) -> list[float]:
         times = []
-        while not stop.wait(1):
+        while not stop.wait(chance.uniform(0.5, 1.5)):
             times.append(_ask(client, chance.choice(list(RANGES.values())), {}, chance))
         return times
 

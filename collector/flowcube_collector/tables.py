@@ -7,7 +7,8 @@ from flowcube_collector.settings import StoreSettings
 _DURABLE = (
     "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, "
     # A merge is synced, so the parts that it replaces can go at once. A short command would never get to them later.
-    "old_parts_lifetime = 0, merge_tree_clear_old_parts_interval_seconds = 0"
+    "old_parts_lifetime = 0, merge_tree_clear_old_parts_interval_seconds = 0, "
+    "cleanup_delay_period = 1, max_cleanup_delay_period = 5, cleanup_delay_period_random_add = 0"
 )
 _CREATE = re.compile(
     r"CREATE TABLE IF NOT EXISTS (?P<name>\w+)\s*(?P<columns>\(.*\))\s*"
