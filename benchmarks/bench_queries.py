@@ -4,8 +4,8 @@ Four devices report 1,000 5-tuples every 10 s for three days, into the embedded 
 for the keys below rank 200, which are new every hour. A request asks for the top 20 with their series and a timeline of
 up to 200 steps, as the Traffic page does, over a range that starts at a random second. An HTTP client times it.
 
-The ten users each ask again about a second after their last reply. Meanwhile four more devices deliver a window four times a
-second, which is 40 times their real rate.
+The ten users each ask again about a second after their last reply. Meanwhile four more devices deliver a window four
+times a second, which is 40 times their real rate.
 """
 
 import base64
