@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
 from flowcube_collector.times import EPOCH
-from flowcube_intents.planned import CLASSES, ChangeClass
+from flowcube_intents.planned import CLASSES, WHOLE, ChangeClass
 from flowcube_sketches.errors import InputError
 
 Layer = Literal["application", "network", "device", "collection"]
@@ -127,7 +127,10 @@ class Change(BaseModel):
         """One line for a person."""
         place = f" on {self.device}" if self.device and self.device not in self.entity else ""
         values = " -> ".join(value for value in (self.before, self.after or "(none)") if value is not None)
-        return f"{self.kind.replace('_', ' ')} {self.entity}{place}: {self.property} {values}"
+        what = f"{self.property} {values}"
+        if self.property == WHOLE and self.origin != "observed" and None in (self.before, self.after):
+            what = f"added ({self.after})" if self.before is None else f"removed ({self.before})"
+        return f"{self.kind.replace('_', ' ')} {self.entity}{place}: {what}"
 
 
 def new_change(time: datetime, kind: Kind, entity: str, property: str, origin: Origin, **fields: Any) -> Change:

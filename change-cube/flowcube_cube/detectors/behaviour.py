@@ -52,6 +52,8 @@ def watch_behaviour(findings: Findings, report: Report, counters: Counters) -> N
         _await_recovery(findings, report, gauge, gauge.usual)
     elif any(_differ(gauge.steps[:-since], gauge.steps[-since:]) for _, since in gauge.changes if since):
         window, since = max((each for each in gauge.changes if each[1]), key=lambda each: _fit(gauge.steps, each[1]))
+        if gauge.changes[-1][1] < _LEAST_POLLS // 2 and gauge.changes[-1][0] != window:
+            return  # A few more polls will tell whether it began with the latest change instead.
         gauge.usual, gauge.steps, gauge.changes = _usual(gauge.steps[:-since]), gauge.steps[-since:], []
         _note(findings, report, window, gauge.usual, _usual(gauge.steps), "breaking")
 
