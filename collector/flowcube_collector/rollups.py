@@ -17,6 +17,8 @@ WORTHWHILE = 1000
 """A bucket whose reports cost less than this gets no rollup."""
 CHUNK_COST = 1_500_000
 """About how many keys one statement merges."""
+PAYLOAD_CHUNK_COST = 200_000
+"""The same for payloads that are merged in Python, and so are in memory several times over."""
 PER_DEVICE_KINDS = ("counters", "status")
 """These are never merged across devices."""
 
@@ -43,6 +45,7 @@ def roll_up(store: Store, intent: str, now: float, stopping: Callable[[], bool] 
     kinds = {extent.meaning: extent.kind for extent in stored}
     keys = max(cover.ROLLUP_KEYS, *(extent.widest for extent in stored))
     closed = min(now, max(extent.end - extent.every for extent in stored))
+    chunk_cost = CHUNK_COST if set(kinds.values()).isdisjoint(rows.MERGED_KINDS) else PAYLOAD_CHUNK_COST
     built = 0
     for merged in (False,) if set(kinds.values()) <= set(PER_DEVICE_KINDS) else (True, False):
         ledger = Ledger(store, intent, merged)
@@ -53,7 +56,7 @@ def roll_up(store: Store, intent: str, now: float, stopping: Callable[[], bool] 
             buckets = ledger.buckets(span)
             due = _due(ledger, span, buckets) & (buckets.window + span <= closed)
             costs = np.minimum(buckets.cost, rollup_cost * span // ledger.spans[level - 1]) if level else buckets.cost
-            for chunk in _chunks(due, costs):
+            for chunk in _chunks(due, costs, chunk_cost):
                 if stopping():
                     return built
                 children = ledger.cover(ledger.spans[:level], rollup_cost, np.repeat(chunk, buckets.minutes))
@@ -100,8 +103,8 @@ def _due(ledger: Ledger, span: int, buckets: Buckets) -> NDArray[np.bool_]:
     return (children > 1) & (buckets.cost >= WORTHWHILE) & ~ledger.sealed(span, buckets)
 
 
-def _chunks(due: NDArray[np.bool_], costs: NDArray[np.uint64]) -> Iterator[NDArray[np.bool_]]:
-    numbers = np.cumsum(costs * due) // CHUNK_COST
+def _chunks(due: NDArray[np.bool_], costs: NDArray[np.uint64], chunk_cost: int) -> Iterator[NDArray[np.bool_]]:
+    numbers = np.cumsum(costs * due) // chunk_cost
     return (due & (numbers == number) for number in np.unique(numbers[due]))
 
 
