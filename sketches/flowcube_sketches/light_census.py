@@ -73,7 +73,7 @@ def _count_empty_counters(light: Light, widths: Counts, empty: Counts) -> None:
         for word in light.words[line, :words]:
             for step in range(doublings):  # A counter's lowest bit comes to say whether any is set.
                 word |= word >> np.uint64(1 << step)
-            used += np.int64(count_ones(word & _LOWEST_BITS[doublings]))
+            used += int(np.int64(count_ones(word & _LOWEST_BITS[doublings])))
         empty[width] += width - used
 
 
@@ -164,5 +164,5 @@ def _row(light: Light, layout: int, row: int) -> NDArray[np.unsignedinteger]:
     first, count, bits = (table[layout % CONSERVATIVE, row] for table in (FIRST_WORD, ROW_WORDS, BITS))
     counters = light.words[light.layouts == layout, first : first + count].ravel().view(f"u{max(1, bits // 8)}")
     if bits == 4:  # Each half of a byte gets a byte of its own.
-        return ((counters >> 4).astype("<u2") << 8 | counters & 15).view(np.uint8)
+        counters = ((counters >> 4).astype("<u2") << 8 | counters & 15).view(np.uint8)
     return counters
