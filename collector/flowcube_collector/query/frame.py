@@ -23,7 +23,7 @@ from flowcube_sketches.errors import InputError, LimitError
 
 BUDGET = 500_000
 """A timeline takes longer steps rather than read more keys than this."""
-FEWEST_POINTS = 12
+FEWEST_POINTS = 5
 
 _STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200)
 _DAY = 86400
