@@ -123,13 +123,14 @@ class Changes:
     def _matching(self, name: str, operator: Operator, values: Sequence[str]) -> "Changes":
         if (name, operator) == ("id", "="):
             return self.with_ids(values)
-        texts = [dimension(self.store, each).text for each in (_SEARCHED if name == "text" else [name])]
+        dimensions = [dimension(self.store, each) for each in (_SEARCHED if name == "text" else [name])]
         if operator == "~":
             patterns = ["%" + re.sub(r"[\\%_]", r"\\\g<0>", value) + "%" for value in values]
-            tests = [f"{text} ILIKE {{$:Array(String)}}[{n + 1}]" for text in texts for n in range(len(values))]
-            return self._keep(f"({' OR '.join(tests)})", patterns)
+            texts = [each.text if name != "text" else each.value for each in dimensions]
+            tests = [f"ifNull({t} ILIKE {{$:Array(String)}}[{n + 1}], 0)" for t in texts for n in range(len(values))]
+            return self._keep(f"greatest(0, {', '.join(tests)})", patterns)  # OR would copy the rows that are left.
         check_values(name, values)
-        test = " OR ".join(f"{text} IN {{$:Array(String)}}" for text in texts)
+        test = " OR ".join(f"{each.text} IN {{$:Array(String)}}" for each in dimensions)
         return self._keep(f"{'NOT ' * (operator == '!=')}({test})", list(values))
 
     def _trace(self, direction: Direction, hops: int) -> "Changes":
