@@ -9,6 +9,7 @@ from flowcube_collector.layout import layout_of
 from flowcube_collector.report import Report
 from flowcube_sketches import registers
 from flowcube_sketches.errors import InputError
+from flowcube_sketches.framing import Frame
 
 
 def check(report: Report) -> None:
@@ -52,3 +53,4 @@ def check(report: Report) -> None:
             require(all(abs(value) < 1e100 for value in values), "a value is no number; a missing one is None")
         case payloads.Sketch():
             require(width, "its sketch has no key")
+            Frame(payload.data, "elastic")

@@ -7,7 +7,7 @@ import pytest
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from flowcube_collector import catalog, payloads
+from flowcube_collector import catalog
 from flowcube_collector.consumer import GroupMember
 from flowcube_collector.kafka import KafkaPublisher
 from flowcube_collector.store import Store
@@ -16,7 +16,7 @@ from tests.support.clickhouse import new_database
 from tests.support.command import FLOWCUBE, flowcube
 from tests.support.kafka import PASSWORD, USER
 from tests.support.processes import Process, eventually, free_ports
-from tests.support.reports import START, answer, report, top_report
+from tests.support.reports import START, answer, bulk, report, top_report
 
 
 def send(settings, folder, reports):
@@ -43,7 +43,7 @@ def test_junk_between_reports_is_set_aside(kafka_settings, store, tmp_path):
     for junk in (b"junk", None):
         producer.produce(kafka_settings.topic, junk, b"talkers/edge-1")
     producer.flush()
-    large = report(payloads.Sketch(data=os.urandom(5 << 20)), intent="large", key=("vlan",))
+    large = report(bulk(os.urandom(5 << 20)), intent="large", key=("vlan",))
     send(kafka_settings, tmp_path, [large, top_report({80: 7}, START + 10)])
     with collecting(kafka_settings, store, tmp_path):
         eventually(lambda: answer(store).totals.bytes == 12 and answer(store, "large").reports)
@@ -100,7 +100,7 @@ def test_a_failure_to_connect_names_its_cause(kafka, kafka_settings, tmp_path, m
 def test_a_report_too_large_for_the_topic_costs_no_other(kafka_settings, store, tmp_path):
     admin = AdminClient({"bootstrap.servers": kafka_settings.brokers[0]})
     admin.create_topics([NewTopic(kafka_settings.topic, 1)])[kafka_settings.topic].result()
-    large = report(payloads.Sketch(data=os.urandom(2 << 20)), intent="large", key=("vlan",))
+    large = report(bulk(os.urandom(2 << 20)), intent="large", key=("vlan",))
     with pytest.raises(LimitError, match=r"max\.message\.bytes"):
         send(kafka_settings, tmp_path, [top_report({80: 5}), large, top_report({80: 7}, START + 10)])
     with collecting(kafka_settings, store, tmp_path):

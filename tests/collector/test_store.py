@@ -14,7 +14,7 @@ from flowcube_collector.tables import definitions
 from flowcube_sketches.errors import ConflictError, DeniedError, InputError, LimitError, UnavailableError
 from tests.support.certificates import self_signed
 from tests.support.clickhouse import http_front, new_database
-from tests.support.reports import NOW, START, answer, put, report, top_report
+from tests.support.reports import NOW, START, answer, bulk, put, report, top_report
 
 STATEMENTS = [sql for file in sorted(migrate.MIGRATIONS.glob("*.sql")) for sql in migrate.statements(file)]
 
@@ -61,7 +61,7 @@ def test_an_insert_that_meets_a_limit_is_to_be_sent_again(tmp_path):
     with Store(StoreSettings(), tmp_path) as store:
         store.execute("SET max_memory_usage = 1000000, max_untracked_memory = 0")
         with pytest.raises(UnavailableError, match="too busy"):
-            put(store, [report(payloads.Sketch(data=bytes(4 << 20)), key=("vlan",))])
+            put(store, [report(bulk(bytes(4 << 20)), key=("vlan",))])
 
 
 def test_every_table_is_synced_to_disk(store):

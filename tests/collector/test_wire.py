@@ -55,3 +55,8 @@ def test_sizes_are_limited_before_and_after_compression():
         wire.decode(framed(bytes(wire.MAX_REPORT_BYTES + 1)))
     with pytest.raises(LimitError, match="uncompressed"):
         wire.encode(report(payloads.Sketch(data=bytes(wire.MAX_REPORT_BYTES))))
+
+
+def test_a_damaged_sketch_is_refused_on_arrival_rather_than_breaking_later_queries():
+    with pytest.raises(InputError, match="not a serialized sketch"):
+        wire.decode(wire.encode(report(payloads.Sketch(data=b"no sketch at all"), key=("vlan",))))

@@ -9,10 +9,16 @@ from flowcube_collector.query.ask import ask
 from flowcube_collector.query.models import Question
 from flowcube_collector.report import Report
 from flowcube_collector.times import moment
+from flowcube_sketches import framing
 
 START = 1_700_006_400
 """A midnight."""
 NOW = START + 30 * 86400
+
+
+def bulk(data):
+    """A payload that carries any bytes, framed as a sketch."""
+    return payloads.Sketch(data=framing.pack("elastic", {}, np.frombuffer(data, np.uint8)))
 
 
 def report(payload=None, window=START, **fields):
@@ -68,7 +74,7 @@ EVERY_KIND = [
     payloads.Cardinality(registers=bytes(range(16))),
     payloads.Entropy(lower=1.0, estimate=1.5, upper=2.0),
     payloads.Distribution(sizes=_ONE, flows=np.array([2.5])),
-    payloads.Sketch(data=b"\xff\x00"),
+    bulk(b"\xff\x00"),
     payloads.Counters(readings=[payloads.Reading("cpu", "it's \\ \n", "7", "", 30.0, 7.0)], vendor="acme"),
     payloads.DeviceStatus(jobs={"talkers": "j1"}, version="1", facts={"os_version": "4.10"}),
 ]
