@@ -6,7 +6,7 @@ import subprocess
 from datetime import UTC, datetime
 from pathlib import Path
 
-from tests.support.command import FLOWCUBE
+from tests.support.command import FLOWCUBE, flowcube_json
 from tests.support.traffic import capture_of, traffic
 
 PAGE = Path(__file__).parents[1] / "docs" / "tutorial.md"
@@ -40,3 +40,7 @@ def test_the_tutorial_works_as_written(tmp_path):
     assert "Only UDP" in explained.partition("origin")[0]
     assert undone.endswith("No changes.\n")
     assert "filter" not in (tmp_path / "site/intents/top-talkers.yaml").read_text()
+
+    # As with `--at now` on live traffic, the window that is asked about has not been reported yet.
+    present = flowcube_json("-C", tmp_path / "site", "why", "top-talkers", "--at", "2025-03-01T12:06:05Z")
+    assert (present["verdict"], present["onset"]) == ("the measurement", "2025-03-01T12:03:00Z")

@@ -1,12 +1,13 @@
 """Was it the network or the measurement? Asked of an alert, of any change, or of a series at a time."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Annotated
 
 from pydantic import AwareDatetime, BaseModel, Field
 
 from flowcube_collector.extents import extents
 from flowcube_collector.query.models import Question as Query
+from flowcube_collector.query.scan import PATIENCE
 from flowcube_collector.times import moment
 from flowcube_cube.alerts import Alert, get_alert
 from flowcube_cube.change import ID_PATTERN, Change, milliseconds
@@ -46,7 +47,15 @@ def explain(cube: Changes, fleet: Fleet, question: Question) -> Explanation:
         fleet.check_names(question.intent, [])
     fleet.check_names("", question.device)
     query = Query(intent=question.intent, device=question.device, where=question.where, step=question.step)
-    return explain_series(cube, fleet, query, moment(milliseconds(question.time) / 1000))
+    return explain_series(cube, fleet, query, _reported(cube, fleet, query, milliseconds(question.time) / 1000))
+
+
+def _reported(cube: Changes, fleet: Fleet, query: Query, time: float) -> datetime:
+    """The present has no report yet, so the last window stands for it, unless the series is overdue."""
+    stored = [extent for name in fleet.sources(query.intent) for extent in extents(cube.store, name)]
+    latest = max((e for e in stored if e.device in (query.device or [e.device])), key=lambda e: e.end, default=None)
+    awaited = latest and latest.end <= time <= latest.end + 2 * latest.every + PATIENCE
+    return moment(latest.end - 1 if latest and awaited else time)
 
 
 def _of_alert(cube: Changes, fleet: Fleet, alert: Alert, firing: Change) -> Explanation:

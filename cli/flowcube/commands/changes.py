@@ -20,7 +20,9 @@ Actor = Annotated[str | None, typer.Option(metavar="NAME", help="Who did it. Def
 @changes.callback(invoke_without_command=True)
 def explore(
     context: typer.Context,
-    limit: Annotated[int, typer.Option("-n", min=1, max=10_000, help="How many changes or groups to show.")] = 50,
+    limit: Annotated[
+        int, typer.Option("-n", metavar="N", min=1, max=10_000, help="How many changes or groups to show.")
+    ] = 50,
     where: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="Slice: layer=device, vendor!=acme, text~upgrade. Repeatable."),
@@ -67,7 +69,9 @@ def explore(
 def show(
     context: typer.Context,
     change: Annotated[str, typer.Argument(metavar="ID")],
-    limit: Annotated[int, typer.Option("-n", min=1, max=2000, help="How many causes, and effects, to show.")] = 50,
+    limit: Annotated[
+        int, typer.Option("-n", metavar="N", min=1, max=2000, help="How many causes, and effects, to show.")
+    ] = 50,
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Show one change with its causes, its impact and the evidence for each link."""
@@ -112,7 +116,7 @@ def follow(
 @changes.command()
 def add(
     context: typer.Context,
-    text: Annotated[str, typer.Argument(metavar="[REASON]", help="What was done, or why.")] = "",
+    text: Annotated[str, typer.Argument(metavar="REASON", help="What was done, or why.")] = "",
     reason: Annotated[str, typer.Option("-m", "--reason", help="The same.")] = "",
     device: Devices = None,
     intent: Annotated[str, typer.Option(metavar="NAME", help="If it concerns just one.")] = "",

@@ -15,7 +15,9 @@ def why(
     context: typer.Context,
     subject: Annotated[
         str | None,
-        typer.Argument(help="The id of an alert or a change, a rule's name, or an intent. Default: the latest alert."),
+        typer.Argument(
+            metavar="SUBJECT", help="An alert's or a change's id, a rule or an intent. Default: the latest alert."
+        ),
     ] = None,
     time: Annotated[
         str | None, typer.Option("--at", metavar="TIME", help=f"When the intent's series moved. {TIME_HELP}")
@@ -53,7 +55,7 @@ def why(
             fitting = [a for a in known if subject in (None, a.rule, a.intent) and (a.device in devices or not devices)]
             if not fitting:
                 none = f"no alert of {subject} has fired" if subject else "no alert has fired"
-                raise InputError(f"{none}; to ask about a series, run `flowcube why {subject or 'INTENT'} --at TIME`")
+                raise InputError(f"{none}; to ask about a series, run `flowcube why {subject or 'INTENT'} --at now`")
             question = Question(id=fitting[0].id)
         change_output.show_explanation(form, connection.call(explanations.why, question))
 
@@ -62,9 +64,9 @@ def why(
 def alerts(
     context: typer.Context,
     state: Annotated[Literal["firing", "resolved"] | None, typer.Option(help="Default: both.")] = None,
-    intent: Annotated[str | None, typer.Option(metavar="NAME")] = None,
-    device: Annotated[str | None, typer.Option(metavar="NAME")] = None,
-    limit: Annotated[int, typer.Option("-n", min=1, max=10_000, help="How many to show.")] = 50,
+    intent: Annotated[str | None, typer.Option(metavar="NAME", help="Only this intent's.")] = None,
+    device: Annotated[str | None, typer.Option(metavar="NAME", help="Only this device's.")] = None,
+    limit: Annotated[int, typer.Option("-n", metavar="N", min=1, max=10_000, help="How many to show.")] = 50,
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Show alerts: those that are firing, then the newest."""
@@ -82,4 +84,5 @@ def alerts(
     flags = [
         f"The rule {each.rule} reads suspect data: {each.change.summary()} ({each.change.id})" for each in found.flagged
     ]
-    output.show(form, found.model_dump(mode="json"), rows, above="" if rows else "No alerts.", below="\n".join(flags))
+    below = "\n".join(["There may be more; raise -n."] * (len(rows) == limit) + flags)
+    output.show(form, found.model_dump(mode="json"), rows, above="" if rows else "No alerts.", below=below)
