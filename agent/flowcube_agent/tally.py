@@ -28,8 +28,9 @@ class Tally:
         """Add rows to everything but the sketch."""
         self.packets += selection.packets
         self.bytes += selection.bytes
-        self.lost.update(selection.lost)
         self.slack += selection.slack
+        if selection.lost:
+            self.lost.update(selection.lost)
         if sampling:  # A source gives the quantum in bytes.
             self._coarsen(sampling if selection.by_bytes else replace(sampling, quantum=sampling.interval))
 

@@ -1,5 +1,6 @@
 """Checks what callers pass to a sketch, and brings it into the one form that kernels are compiled for."""
 
+import math
 import operator
 from typing import Any, TypeVar
 
@@ -55,7 +56,7 @@ def key_words(keys: ArrayLike, dtype: np.dtype[Any]) -> Words:
         raise InputError(f"keys must have one dimension, not shape {array.shape}")
     width = -(-dtype.itemsize // 4)
     if _field_bytes(dtype) == 4 * width:
-        return read_only(np.require(np.ascontiguousarray(array).view(np.uint32), requirements="A").reshape(-1, width))
+        return _for_kernels(np.ascontiguousarray(array).view(np.uint32).reshape(-1, width))
     words = np.zeros((len(array), width), np.uint32)
     _copy_fields(words_as_keys(words, dtype), array)
     return read_only(words)
@@ -78,8 +79,8 @@ def checked_weights(weights: ArrayLike | None, count: int, total: int) -> tuple[
         any_bits = int(np.bitwise_or.reduce(array))  # One pass gives both the sign and a bound on the largest.
         if any_bits < 0:
             raise InputError(f"weights must not be negative, but weight {array.argmin()} is {array.min()}")
-        added = int(array.sum(dtype=np.int64 if any_bits * count <= MAX_TOTAL else object))
-    return read_only(np.require(array, np.int64, ["C", "A"])), checked_total(total + added)
+        added = int(np.add.reduce(array, dtype=np.int64 if any_bits * count <= MAX_TOTAL else object))
+    return _for_kernels(np.ascontiguousarray(array, np.int64)), checked_total(total + added)
 
 
 def checked_total(total: int) -> int:
@@ -92,16 +93,20 @@ def checked_total(total: int) -> int:
 def read_only(array: NDArray[Scalar]) -> NDArray[Scalar]:
     """Numba compiles anew for read-only arrays, so inputs are always passed as such."""
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
 def aligned_zeros(shape: int | tuple[int, ...], dtype: type[Scalar]) -> NDArray[Scalar]:
     """Zeros that start at a cache line."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = (math.prod(shape) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + CACHE_LINE, np.uint8)
     start = -raw.ctypes.data % CACHE_LINE
     return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def _for_kernels(array: NDArray[Scalar]) -> NDArray[Scalar]:
+    return read_only(array if array.flags.aligned else array.copy())
 
 
 def _from_python(keys: Any, dtype: np.dtype[Any]) -> Keys:

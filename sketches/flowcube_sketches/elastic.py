@@ -94,6 +94,9 @@ class ElasticSketch(Ranking, Serializable):
         words = key_words(keys, self.key_dtype)
         amounts, self.total = checked_weights(weights, len(words), self.total)
         # Only whole batches are applied before a read, so that it makes no difference how the caller splits its input.
+        if self._waiting + len(words) < self._batch:
+            self._hold(words, amounts)
+            return
         start = min(len(words), -self._waiting % self._batch)
         end = len(words) - (len(words) - start) % self._batch
         self._hold(words[:start], amounts[:start])

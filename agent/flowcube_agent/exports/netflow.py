@@ -70,6 +70,9 @@ class NetflowReader:
         """Likewise for the rates that options announce."""
         own, done = self._own, 0
         options_ids = [number for number, template in own.templates.items() if template.is_options]
+        if not options_ids:
+            yield from self._read_flows(sets)
+            return
         places = np.flatnonzero(np.isin(sets.ids, options_ids))
         rows = sets.table[places].tolist()
         for place, row, body in zip(places.tolist(), rows, sets[places].bodies(), strict=True):

@@ -1,6 +1,7 @@
 """Jobs that share a sketch, and how rows get into it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import Any
 
 from flowcube_agent.batch import Batch
@@ -39,7 +40,7 @@ class Slot:
     hashes: tuple[str, ...]
     jobs: tuple[Job, ...] = field(compare=False)
 
-    @property
+    @cached_property
     def clipped(self) -> bool:
         return self.until - self.since < self.jobs[0].every
 
@@ -61,8 +62,9 @@ class Group:
             OPEN_WINDOWS + -(-lateness(job) // job.every) + sum(term.since % job.every > 0 for term in terms)
         )
         self.enriched = any(FIELDS[name].enriched for name in fields_of(job))
+        self.slots = lru_cache(self.most_open)(self._slots)
 
-    def slots(self, window: int) -> list[Slot]:
+    def _slots(self, window: int) -> list[Slot]:
         """One, unless a job starts inside the window: that job then gets a sketch to itself."""
         stretches: dict[tuple[int, int], list[Job]] = {}
         for term in self.terms:

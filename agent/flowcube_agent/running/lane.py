@@ -21,16 +21,15 @@ class Lane:
     def tally(self, group: Group, slot: Slot, now: float, crowded_out: Closed) -> Tally:
         """The slot's tally. Opening it may close another, which is then added to `crowded_out`."""
         slots = self._open.setdefault(group.name, {})
-        if slot in slots:
-            slots[slot] = slots.pop(slot)
-        else:
+        if (entry := slots.pop(slot, None)) is None:
             if len(slots) >= group.most_open:
                 oldest = next(iter(slots))
                 crowded_out.append((oldest, slots.pop(oldest)[0]))
             # Late rows gather until the next boundary, so that a window gets one more part for each at most.
             every = group.job.every
-            slots[slot] = Tally(), slot.due if slot.due > now else (math.floor(now) // every + 1) * every
-        return slots[slot][0]
+            entry = Tally(), slot.due if slot.due > now else (math.floor(now) // every + 1) * every
+        slots[slot] = entry
+        return entry[0]
 
     def close(self, is_due: Callable[[int], bool]) -> Closed:
         closed: Closed = []

@@ -1,7 +1,7 @@
 """Picks the rows of a batch that belong to one window and pass one filter."""
 
-from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,10 +12,10 @@ from flowcube_sketches.arrays import Counts, Keys, read_only
 from flowcube_sketches.jit import kernel
 
 EVERY_ROW: Mask = np.empty(0, bool)
+_REASONS = len(Skip)
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(NamedTuple):
     rows: Rows
     chosen: Counts
     """Indexes into `rows`."""
@@ -36,8 +36,8 @@ class Selection:
 def select(rows: Rows, by_bytes: bool, candidates: Counts | None = None, passes: Mask = EVERY_ROW) -> Selection:
     """Of the `candidates`, by default all rows, choose those that are not skipped and that `passes` lets through."""
     candidates = np.arange(len(rows)) if candidates is None else candidates
-    chosen, weights = np.empty((2, len(candidates)), np.int64)
-    skipped = np.zeros(len(Skip), np.int64)
+    chosen, weights = np.empty(len(candidates), np.int64), np.empty(len(candidates), np.int64)
+    skipped = np.zeros(_REASONS, np.int64)
     count, packets, size, slack = _choose(read_only(rows), candidates, passes, by_bytes, chosen, weights, skipped)
     return Selection(rows, chosen[:count], by_bytes, weights[:count], packets, size, by_reason(skipped), slack)
 
@@ -50,8 +50,8 @@ def split_windows(rows: Rows, every: int) -> list[tuple[int, Counts]]:
     if last - first < len(rows):
         order, places, ends = *np.empty((2, len(rows)), np.int64), np.zeros(last - first + 1, np.int64)
         _sort_by_counting(read_only(rows), first * every * SECOND, every * SECOND, places, ends, order)
-        parts = enumerate(np.split(order, ends[:-1]), first)
-        return [(number * every, indexes) for number, indexes in parts if len(indexes)]
+        parts = enumerate(pairwise([0, *ends.tolist()]), first)
+        return [(number * every, order[start:end]) for number, (start, end) in parts if start < end]
     windows = rows["time"] // (every * SECOND)
     order = np.argsort(windows, kind="stable")
     starts = np.flatnonzero(np.diff(windows[order], prepend=-1))
