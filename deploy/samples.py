@@ -31,6 +31,7 @@ DEVICES = {
     "lab-host": {"role": "lab", "agent": "local", "capture": {"interfaces": ["eth0"]}},
     "lab-switch": {"role": "lab", "p4": {"address": f"unix:{P4RUNTIME}", "flood": [1, 2]}},
 }
+MEASURE = {"top": 20, "per": ["src_ip", "dst_ip", "dst_port"], "every": "10s"}
 INTENTS = {
     "host-talkers": {"description": "Mirrored to a software agent", "scope": {"device": "lab-host"}, "header": "inner"},
     "switch-talkers": {"description": "Counted by a P4 program in bmv2", "scope": {"device": "lab-switch"}},
@@ -80,7 +81,7 @@ def add_lab(installation: Installation) -> None:
     inventory["devices"] |= DEVICES
     file.write_text(as_yaml(inventory))
     for name, fields in INTENTS.items():
-        intent = {"intent": name, "owner": "lab", **fields, "measure": {"top": 20, "every": "10s"}}
+        intent = {"intent": name, "owner": "lab", **fields, "measure": MEASURE}
         (installation.directory / "intents" / f"{name}.yaml").write_text(as_yaml(intent))
     apply.run(installation, ApplyRequest(actor="lab", reason="Add a software agent and a P4 switch"))
 
