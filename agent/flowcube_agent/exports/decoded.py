@@ -14,7 +14,7 @@ from flowcube_agent.exports.spreading import spread
 from flowcube_agent.frames import FRAME, Bytes, Frames, Index
 from flowcube_agent.parser import parse
 from flowcube_collector.report import Sampling
-from flowcube_sketches.jit import inline
+from flowcube_sketches.jit import inline, kernel
 
 MAX_COUNT = 2**46
 """The most bytes or packets in one record, after scaling: eleven minutes of 800 Gbit/s."""
@@ -98,10 +98,18 @@ class Decoded:
         count = self.output.summary[0]["rows"]
         known, index = self.output.rows[:count], self.output.frames[:count]
         rows = parse(Frames(self.data, index), inner)
-        rows["bytes"] = np.minimum(rows["bytes"], MAX_FRAME) * known["packets"]
-        for column in ("time", "packets", "in_interface", "out_interface", "src_as", "dst_as"):
-            rows[column] = known[column]
-        np.copyto(rows["vlan"], known["vlan"], where=rows["vlan"] == 0)
-        headless = np.flatnonzero(index["link"] == 0)
-        rows[headless] = known[headless]
+        _complete(rows, known, index)
         return rows
+
+
+@kernel
+def _complete(rows: Rows, known: Rows, frames: Index) -> None:
+    """Give parsed rows what only their samples know. A sample without a header is taken as it is."""
+    for number in range(len(rows)):
+        row, sample = rows[number], known[number]
+        if frames[number].link:
+            row.time, row.packets, row.bytes = sample.time, sample.packets, min(row.bytes, MAX_FRAME) * sample.packets
+            row.in_interface, row.out_interface = sample.in_interface, sample.out_interface
+            row.src_as, row.dst_as, row.vlan = sample.src_as, sample.dst_as, row.vlan or sample.vlan
+        else:
+            rows[number] = sample
