@@ -79,7 +79,7 @@ def test_a_cut_file_gives_a_table_and_a_warning_after_a_progress_bar(capture):
     assert "reading" in shown
     assert "ends in the middle of a record" in shown
     assert done.stdout.startswith("4 packets, 1,120 bytes\n")
-    assert done.stdout.splitlines()[4].split()[-5:] == ["1,000", "1,000", "1,000", "89.3%", "http"]
+    assert done.stdout.splitlines()[4].split()[-5:] == ["1,000", "1,000", "1,000", "89.29%", "http"]
     assert "Skipped: 1 not_ip." in done.stdout
 
 

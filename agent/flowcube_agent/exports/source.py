@@ -60,7 +60,10 @@ class ExportListener:
     def run(self, stop: Event) -> None:
         while not self._endpoints and not stop.wait(1):
             if self._jobs:
-                raise UnavailableError("devices export flows, but this agent listens for none; set agent.exports")
+                raise UnavailableError(
+                    "devices export flows, but this agent listens for none; "
+                    "add `agent: {exports: 0.0.0.0:2055}` to flowcube.yaml, and restart"
+                )
         if not self._endpoints:
             return
         with ExitStack() as stack, ThreadPoolExecutor(1, thread_name_prefix="exports") as decoder:
