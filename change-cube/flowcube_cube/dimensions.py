@@ -14,6 +14,7 @@ COLUMNS = (
     *("layer", "origin", "class", "kind", "entity", "property", "before", "after", "changeset", "actor", "reason"),
     *("intent", "device", "version", "id", "vendor", "os_version", "role", "site"),
 )
+_NULLABLE = ("before", "after")
 PERIODS = {
     "minute": "toStartOfMinute(time)",
     "hour": "toStartOfHour(time)",
@@ -31,11 +32,15 @@ class Dimension:
     value: str
     text: str
 
+    def like(self, pattern: str) -> str:
+        """SQL that matches it whatever the case. Filling in a null after the match spares a copy of the column."""
+        return f"ifNull({self.value} ILIKE {pattern}, 0)" if self.value in _NULLABLE else f"{self.text} ILIKE {pattern}"
+
 
 def dimension(store: Store, name: str) -> Dimension:
     """A column, a period (`week`, `300s`), or any attribute of devices."""
     if name in COLUMNS:
-        return Dimension(name, f"ifNull({name}, '')" if name in ("before", "after") else name)
+        return Dimension(name, f"ifNull({name}, '')" if name in _NULLABLE else name)
     if name == "time":
         return Dimension("time", "toString(time)")
     if name in PERIODS or re.fullmatch(r"[1-9][0-9]{0,8}s", name):

@@ -126,9 +126,9 @@ class Changes:
         dimensions = [dimension(self.store, each) for each in (_SEARCHED if name == "text" else [name])]
         if operator == "~":
             patterns = ["%" + re.sub(r"[\\%_]", r"\\\g<0>", value) + "%" for value in values]
-            texts = [each.text if name != "text" else each.value for each in dimensions]
-            tests = [f"ifNull({t} ILIKE {{$:Array(String)}}[{n + 1}], 0)" for t in texts for n in range(len(values))]
-            return self._keep(f"greatest(0, {', '.join(tests)})", patterns)  # OR would copy the rows that are left.
+            tests = [each.like(f"{{$:Array(String)}}[{n + 1}]") for each in dimensions for n in range(len(values))]
+            # OR would copy the rows that are left for each further column.
+            return self._keep(f"greatest({', '.join(tests)})" if len(tests) > 1 else tests[0], patterns)
         check_values(name, values)
         test = " OR ".join(f"{each.text} IN {{$:Array(String)}}" for each in dimensions)
         return self._keep(f"{'NOT ' * (operator == '!=')}({test})", list(values))
