@@ -121,8 +121,11 @@ class CountingSketch(Sketch):
 
     def bounds(self, keys: ArrayLike) -> tuple[Counts, Counts]:
         """`lower <= true count <= upper` for each key, whether or not it was seen."""
-        lower, upper = self._bounds(key_words(keys, self.key_dtype))
-        return lower, np.minimum(upper, self.total)
+        words = key_words(keys, self.key_dtype)
+        lower, upper = np.empty((2, len(words)), np.int64)
+        for chunk in self._chunks(len(words)):
+            lower[chunk], upper[chunk] = self._bounds(words[chunk])
+        return lower, np.minimum(upper, self.total, out=upper)
 
     def query(self, keys: ArrayLike) -> Counts:
         """The estimated count of each key."""
