@@ -2,8 +2,8 @@
 
 Each feature runs on a tiny input, a usual one and ten times that. The other benchmarks take one feature each to its
 limit; this one looks for slow corners, and for anything that grows faster than its input. Commands are timed once, as
-whole processes with compiled kernels, and their memory is the peak resident set. The peer is `nfpcapd` followed by
-`nfdump -s record/bytes`, which does not look inside tunnels and gets a gzip file unpacked, on its own time.
+whole processes with compiled kernels and cached files, and their memory is the peak resident set. The peer is `nfpcapd`
+and then `nfdump -s record/bytes`. It does not look inside tunnels, and its time includes unpacking a gzip file.
 
 Flows have lognormal sizes and a quarter are IPv6, unless a row says otherwise. A history is a capture of one packet
 every 16 s, counted in windows of an hour for top keys and of six for distinct counts. A page is timed from the

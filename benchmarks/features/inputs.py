@@ -90,9 +90,12 @@ KINDS: dict[str, tuple[str, Callable[[Path, int], object]]] = {
 
 
 def files(kind: str, packets: int) -> list[Path]:
-    """They are kept between runs."""
+    """They are kept between runs, and read once now so that they are in the page cache."""
     suffix, write = KINDS[kind]
-    return sorted(streams.kept(f"{kind}-{packets}", partial(_fill, write, f"capture{suffix}", packets)).iterdir())
+    found = sorted(streams.kept(f"{kind}-{packets}", partial(_fill, write, f"capture{suffix}", packets)).iterdir())
+    for file in found:
+        file.read_bytes()
+    return found
 
 
 def _fill(write: Callable[[Path, int], object], name: str, packets: int, folder: Path) -> None:
