@@ -34,7 +34,7 @@ def test_without_a_compiler_on_path_the_official_image_is_run(workspace, tmp_pat
     out = tmp_path / "out"
     flowcube("-C", workspace, "p4", "build", "--out", out, env=os.environ | {"PATH": str(tmp_path)})
     called = (out / "s1" / "called").read_text()
-    assert f"--entrypoint={COMPILER} docker.io/p4lang/p4c:1.2.5.16 --p4runtime-files" in called
+    assert f"--entrypoint={COMPILER} p4lang/p4c:1.2.5.16 --p4runtime-files" in called
     assert "--network=none" in called
 
 
