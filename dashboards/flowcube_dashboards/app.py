@@ -114,9 +114,10 @@ def _add_route(app: FastAPI, subject: str, operation: Operation[Any, Any]) -> No
             return Response(reply.model_dump_json(by_alias=True), media_type="application/json")
 
     answer.__annotations__["caller"] = Annotated[Caller, _needs(operation.role)]
-    answer.__annotations__["parameters"] = Annotated[
-        operation.request, Query() if operation.method == "GET" else Body()
-    ]
+    source = Query() if operation.method == "GET" else Body()
+    answer.__annotations__["parameters"] = Annotated[operation.request, source]
+    if operation.method == "POST" and not any(f.is_required() for f in operation.request.model_fields.values()):
+        answer.__defaults__ = (operation.request(),)
     app.add_api_route(
         operation.path,
         answer,

@@ -159,3 +159,8 @@ def test_a_password_in_the_servers_address_is_refused_and_not_repeated(tmp_path)
     message = flowcube("-C", tmp_path, "changes", expect=1).stderr
     assert "url takes no user" in message
     assert "hunter2" not in message
+
+
+def test_an_apply_needs_no_body(local):
+    applied = local.post("/api/apply", headers=bearer(local.workspace)).json()
+    assert applied["changeset"] == 1

@@ -14,7 +14,7 @@ type PathWith<Method extends "get" | "post"> = {
 export type Reply<Path extends PathWith<"get">> = ReplyOf<paths[Path]["get"]>;
 type Given<Values> = [Values] extends [never] ? Record<string, never> : Values;
 export type Query<Path extends PathWith<"get">> = Given<NonNullable<paths[Path]["get"]["parameters"]["query"]>>;
-type Body<Path extends PathWith<"post">> = Json<paths[Path]["post"]["requestBody"]>;
+type Body<Path extends PathWith<"post">> = Json<NonNullable<paths[Path]["post"]["requestBody"]>>;
 
 export class ApiError extends Error {
   constructor(

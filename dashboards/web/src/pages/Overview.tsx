@@ -55,8 +55,8 @@ function Figure(props: { name: string; value?: string | number; note?: string; t
 function latestRate(answer: Answer): string {
   const { gap = [], provisional = [] } = answer.timeline ?? {};
   const values = rates(answer, answer.value?.series?.estimate ?? []);
-  const whole = values.filter((_, index) => !gap[index] && !provisional[index]);
-  return quantity((whole.length > 1 ? whole.at(-2) : values.at(-1)) ?? null, scaleOf(answer).rateUnit);
+  const whole = values.filter((value, index) => value !== null && !gap[index] && !provisional[index]);
+  return quantity(whole.at(-2) ?? values.findLast((value) => value !== null), scaleOf(answer).rateUnit);
 }
 
 function Summary({ main, intents }: { main: Stored; intents: Stored[] }) {
@@ -66,7 +66,7 @@ function Summary({ main, intents }: { main: Stored; intents: Stored[] }) {
   const hour = Math.floor(millis(end) / 3_600_000) * 3_600_000;
   const recent = view.get("from")
     ? {}
-    : { start: between(Math.max(millis(main.start), hour - HOURS * 3_600_000), hour).from };
+    : { start: between(Math.max(millis(main.meanings[0]?.start ?? main.start), hour - HOURS * 3_600_000), hour).from };
   const { answer, annotations } = useTraffic({ intent, limit: 6, series: 6, ...recent });
   const alerts = useGet("/api/alerts", { state: "firing" }, LIVE);
   const devices = useGet("/api/devices", { limit: 1 }, LIVE).data;
