@@ -4,7 +4,6 @@ import socket
 import struct
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +12,12 @@ from flowcube.simulation.demo import build_demo
 from flowcube_agent.exports.exporter import Exporter
 from flowcube_agent.exports.receiver import Receiver
 from flowcube_agent.replay import warm_up
-from flowcube_agent.sources.ring import open_rings
+from flowcube_agent.sources.ring import load_kernels
 from flowcube_collector.query.models import Question
 from flowcube_dashboards.installation import Installation
 from flowcube_dashboards.operations.traffic import traffic
 from flowcube_intents.starter import create_workspace
-from flowcube_sketches.errors import DeniedError
+from flowcube_sketches.elastic import ElasticSketch
 from flowcube_sketches.hardware import HardwareSketch
 from flowcube_sketches.hardware_shape import fit_shape
 from samples import add_lab
@@ -54,12 +53,20 @@ def read_exports() -> None:
             list(exporter.read(key, datagrams, now * 1000))
 
 
+def flood() -> None:
+    """A sketch needs some kernels only when it is overrun, by large flows or by small ones."""
+    for packets in (20, 1):
+        sketch = ElasticSketch(16 * 1024, np.uint32, seed=0)
+        sketch.update(np.arange(100_000, dtype=np.uint32).repeat(packets))
+        sketch.heavy_hitters(packets)
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as directory:
         run_intents(Path(directory))
     read_exports()
-    with suppress(DeniedError):  # The kernels come before the socket, which this user may not open.
-        open_rings("lo")
+    load_kernels()
+    flood()
     sketch = HardwareSketch(fit_shape(4096, 4), "V4", seed=0)
     sketch.update(np.zeros(1, "V4"))
     sketch.top(1)

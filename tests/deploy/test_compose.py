@@ -10,6 +10,7 @@ import httpx
 import pytest
 
 from flowcube.simulation.traffic import SERVICES
+from tests.deploy.engine import run
 from tests.support.exports import FLOW, described, flow, header_record, ipfix, netflow5, sample, sflow
 from tests.support.processes import eventually
 
@@ -41,6 +42,12 @@ def counted(api, intent, since):
         return reply.is_success and any(row["key"]["dst_ip"] in SERVERS for row in reply.json()["flows"])
 
     eventually(answer, 240)
+
+
+def compiled_since_the_build(project, service):
+    kernels, container = "/var/cache/flowcube/kernels", project("ps", "--quiet", service).strip()
+    assert project("exec", "-T", "--user", "flowcube", service, "ls", kernels)
+    return [line for line in run("docker", "diff", container, env=project.environment).splitlines() if kernels in line]
 
 
 def reasons(api):
@@ -96,9 +103,9 @@ class TestSamples:
     def test_no_service_compiled_a_kernel_or_failed(self, project):
         for intent in project("exec", "-T", "server", "ls", "intents").split():
             project.api.get("/api/traffic", params={"intent": intent.removesuffix(".yaml"), "points": 100})
-        logs = project("logs", "agent", "collector", "samples", "server")
-        assert "compiling for this processor" not in logs
-        assert "Traceback" not in logs
+        services = ("agent", "collector", "samples", "server")
+        assert [kernel for service in services for kernel in compiled_since_the_build(project, service)] == []
+        assert "Traceback" not in project("logs", *services)
 
     def test_nothing_of_ours_runs_as_root_and_only_the_dashboard_is_published(self, project):
         for service, capabilities in {"agent": 1 << 13, "collector": 0, "server": 0}.items():
@@ -155,4 +162,4 @@ def test_real_use_has_no_samples_and_knows_exporters_by_their_address(deploy):
             return all([row["key"]["src_ip"] for row in reply.get("flows", [])] == ["192.0.2.1"] for reply in replies)
 
         eventually(all_are_counted)
-        assert "compiling for this processor" not in project("logs")
+        assert compiled_since_the_build(project, "agent") == []

@@ -125,14 +125,14 @@ def open_rings(interface: str, count: int = 1) -> list[Ring]:
             ) from None
         except OSError as error:
             raise UnavailableError(f"cannot capture from {interface}: {error.strerror}") from None
-        _load_kernels()
+        load_kernels()
         failed.pop_all()
     for ring in rings:  # Only now: a ring that had not yet joined its group would get every frame.
         ring.listen()
     return rings
 
 
-def _load_kernels() -> None:
+def load_kernels() -> None:
     """On a new machine this takes seconds, for which no ring should be filling."""
     nothing = Frames(read_only(np.zeros(0, np.uint8)), np.zeros(0, FRAME))
     _walk(nothing.data, 0, 0, nothing.index)
