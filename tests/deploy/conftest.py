@@ -34,7 +34,7 @@ def deploy(tmp_path_factory):
         @contextmanager
         def opened(*files):
             with network():
-                project = Project(program, ["docker-compose.yml", *files, *swaps], environment)
+                project = Project(program, ["docker-compose.yml", *swaps, *files], environment)
                 project.has_switch = images == "official" or not bmv2.what_is_missing()
                 try:
                     yield project
