@@ -17,6 +17,8 @@ from tests.support.processes import eventually
 
 UNREPORTED = 10
 """How many seconds a killed agent may not have reported yet. It takes 2.25 s unless the machine is busy."""
+CATCHING_UP = 5
+"""Seconds after a freeze in which an agent reports its backlog. A kill within them would rightly lose all of it."""
 
 
 def kill_service(deployment, random, service):
@@ -49,6 +51,7 @@ def freeze(deployment, random, process):
     """At times for longer than a capture ring holds, and than the group waits for a collector."""
     with host.frozen(process):
         time.sleep(random.uniform(2, 9))
+    time.sleep(CATCHING_UP)
 
 
 def cut_service(deployment, random, service):
