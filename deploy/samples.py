@@ -15,13 +15,14 @@ import yaml
 
 from flowcube.roles import run_roles, until_signalled
 from flowcube.simulation.demo import build_demo, keep_running
-from flowcube.simulation.network import Network, as_yaml
+from flowcube.simulation.network import Network
 from flowcube.simulation.pipeline import Simulation
 from flowcube.simulation.traffic import Traffic
 from flowcube_agent.captures.writer import write_capture
 from flowcube_collector.store import Store
 from flowcube_dashboards.installation import Installation
 from flowcube_dashboards.operations.plans import ApplyRequest, apply
+from flowcube_intents.fields import as_yaml
 from switch import FRAMES, P4RUNTIME
 
 PACKETS_A_SECOND = 200

@@ -6,7 +6,7 @@ import secrets
 import shutil
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tests.support.namespaces import Namespace
@@ -37,6 +37,7 @@ def start_engine(cleanup):
     # `ip netns exec` would hide the cgroups. With a mount namespace of its own, the engine leaves no mount behind.
     enter = ["nsenter", f"--net=/run/netns/{namespace.name}", "unshare", "--mount"]
     engine = Process([*enter, "dockerd", "--config-file", folder / "daemon.json"], folder / "log").start()
+    cleanup.callback(_remove_cgroup, namespace.name)
     cleanup.callback(engine.stop)
 
     def answers():
@@ -45,6 +46,12 @@ def start_engine(cleanup):
 
     eventually(answers)
     return namespace, host
+
+
+def _remove_cgroup(name):
+    for hierarchy in {path.resolve() for path in Path("/sys/fs/cgroup").glob(f"*/{name}")}:
+        with suppress(OSError):
+            hierarchy.rmdir()
 
 
 class Project:
