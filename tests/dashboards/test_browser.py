@@ -148,12 +148,12 @@ def test_plan_apply_and_revert(demo, visit):
     page.get_by_label("Token").press_sequentially(flowcube("-C", demo.workspace, "token").stdout)
     editor = page.get_by_label("intents/source-entropy.yaml")
 
-    editor.fill(original.replace("5m", "soon"))
+    editor.fill(original.replace("15m", "soon"))
     page.get_by_role("button", name="Plan", exact=True).click()
     expect(page.get_by_role("alert")).to_contain_text(re.compile(r"intents/source-entropy.yaml:\d+"))
     assert "400" in page.faults.pop()
 
-    editor.fill(original.replace("5m", "1m"))
+    editor.fill(original.replace("15m", "1m"))
     page.get_by_role("button", name="Plan", exact=True).click()
     expect(page.get_by_role("dialog")).to_contain_text("Breaking:")
     assert file.read_text() == original
@@ -161,14 +161,14 @@ def test_plan_apply_and_revert(demo, visit):
     page.get_by_label("Reason").fill(reason)
     page.get_by_role("button", name="Apply").click()
     expect(page.get_by_role("dialog")).to_contain_text("Applied as changeset")
-    assert file.read_text() == original.replace("5m", "1m")
+    assert file.read_text() == original.replace("15m", "1m")
 
     page.goto("/intents")
     page.get_by_role("row").filter(has_text=reason).get_by_role("link", name="Revert").click()
     page.get_by_role("button", name="Plan", exact=True).click()
     page.get_by_role("button", name="Apply").click()
     expect(page.get_by_role("dialog")).to_contain_text("Applied as changeset")
-    assert httpx.get(f"{demo.url}/api/intent?intent=source-entropy").json()["summary"]["every"] == 300
+    assert httpx.get(f"{demo.url}/api/intent?intent=source-entropy").json()["summary"]["every"] == 900
 
 
 def test_the_sign_in_address_leaves_no_token_in_the_history(demo, visit):

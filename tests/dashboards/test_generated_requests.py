@@ -1,9 +1,11 @@
 """Schemathesis sends each route requests that fit its schema and requests that do not."""
 
+from urllib.parse import urlencode
+
 import httpx
 import pytest
 import schemathesis
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
@@ -25,6 +27,8 @@ def intents(demo):
 @given(data=st.data())
 def test_no_request_is_a_server_error(demo, intents, operation, data):
     case = data.draw(operation.as_strategy() | operation.as_strategy(generation_mode=GenerationMode.NEGATIVE))
+    # The HTTP server hangs up on an address of more than 64 KiB, before any route sees it.
+    assume(len(urlencode(case.query or {}, doseq=True)) < 30_000)
     # A random name is refused at once. A real one lets the other parameters reach the queries.
     for values in (case.query, case.body):
         if isinstance(values, dict) and "intent" in values:
