@@ -39,6 +39,9 @@ _SESSION: dict[str, Any] = {
     "date_time_input_format": "best_effort",
     "session_timezone": "UTC",
     "enable_shared_storage_snapshot_in_query": 1,
+    # chDB ignores a write that fails on a full disk, and then keeps a part of empty files in the place of good ones.
+    # So inserts stop early, which leaves room for the merges that follow them.
+    "min_free_disk_bytes_to_perform_insert": 256 << 20,
     # Compiling takes longer than these queries run.
     "compile_expressions": 0,
     "compile_aggregate_expressions": 0,

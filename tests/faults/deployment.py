@@ -126,7 +126,7 @@ class Deployment:
     def _start_servers(self):
         enter = self._cleanup.enter_context
         center = workspace(self._disk("server", "16m"), EDGES, store=self.store_settings.plain, kafka=self.kafka.plain)
-        solo = workspace(self._disk("solo", "256m"), ["local"])
+        solo = workspace(self._disk("solo", "1g"), ["local"])
         self.server = enter(self._service(center, 8470, "flowcube is at", "serve", "--no-agent", "--port"))
         self.solo = enter(self._service(solo, 8471, "capturing local", "serve", "--port"))
         self.collectors = [enter(self.collector(f"collector-{number}")) for number in (1, 2)]
