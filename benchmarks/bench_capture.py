@@ -18,7 +18,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -123,6 +123,10 @@ def running(program: Program, host: Namespace, log: Path) -> Iterator[int]:
             yield process.pid
         finally:
             process.send_signal(signal.SIGINT)
+            # softflowd can miss the signal while no packet comes.
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(60)
+            process.kill()
 
 
 def compare(host: Namespace, sender: Namespace, scratch: Path) -> Table:
