@@ -8,6 +8,8 @@ flowcube scales each record, spreads it over its 10 s windows, updates a 1 MiB E
 the reports. nfcapd (sfcapd for sFlow) writes uncompressed files. goflow2 writes protobuf to /dev/null. Set `GOFLOW2`
 to its path, from `go install github.com/netsampler/goflow2/v2/cmd/goflow2@v2.2.7`; without it, it is left out.
 Only flowcube has the top talkers at the end: the peers leave that to a later query, which is not charged here.
+
+nfcapd's rate can differ by a factor of two or more between runs, so read a ratio as rough.
 """
 
 import os
