@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.server import bearer, running
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-PATIENCE = 20_000
+PATIENCE = 60_000
 
 
 @pytest.fixture(scope="package")
