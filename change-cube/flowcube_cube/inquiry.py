@@ -37,7 +37,7 @@ def explain_series(
     causes = [*inquiry.switches(move), *inquiry.faults(time, measured)]
     if move:
         causes += inquiry.device_changes()
-        causes.append(inquiry.traffic(causes, [] if key else chart.movers(move)))
+        causes.append(inquiry.traffic(move, causes, [] if key else chart.movers(move)))
     if rule_edits is not None and not (move and abs(move.onset - time) <= step):
         causes += [blame("the measurement", 0.97, [edit], ["the rule was edited just then"]) for edit in rule_edits]
         causes = causes or [traffic(0.75, "the level is past the threshold", ["nothing in its measurement changed"])]
@@ -108,11 +108,11 @@ class _Inquiry:
                     side, suspect.score * (1 if first.kind == "export" else _UNCONFIRMED), [first], suspect.evidence
                 )
 
-    def traffic(self, others: Sequence[Cause], movers: Sequence[str]) -> Cause:
+    def traffic(self, move: Move, others: Sequence[Cause], movers: Sequence[str]) -> Cause:
         """Other intents on these devices are witnesses, unless a suspect lies upstream of them too."""
         doubts = [cause for cause in others if cause.side == "the measurement"]
         upstream = any(cause.chain[0].kind in ("export", "program") for cause in doubts)
-        moved, still = [], []
+        moved, still, far_enough = [], [], False
         for witness in [] if upstream else self._fleet.witnesses(self.series)[:_WITNESSES]:
             devices = sorted(set(self.series.devices) & set(self._fleet.series(witness).devices))[:_MAX_DEVICES]
             step = max(int(self._step.total_seconds()), self._fleet.every(witness, devices[0]))
@@ -120,13 +120,15 @@ class _Inquiry:
             if len({point.meaning for point in chart.whole}) == 1:
                 if seen := move_at(chart.whole, self.onset):
                     moved.append(f"{witness}, counted apart from it, {chart.spell(seen)}")
+                    far_enough |= seen.accounts_for(move)
                     movers = movers or [f"{mover} of {witness}" for mover in chart.movers(seen)]
                 else:
                     still.append(f"{witness}, counted apart from it, stayed level")
         for cause in doubts:
             cause.evidence += still[:1]
         doubt = max((cause.score for cause in doubts), default=0)
-        score = 0.9 if moved else 0.8 - doubt / 2 if doubt < 0.7 else 0.1
+        # Against a convincing change, a witness that merely stirred at the same time is no rival.
+        score = 0.9 if far_enough else 0.1 if doubt >= 0.7 else 0.9 if moved else 0.8 - doubt / 2
         unchanged = [] if doubts else ["no change that could alter its values took effect then"]
         summary = "what is measured really moved" + (f", mostly {', '.join(movers)}" if movers else "")
         return traffic(score, summary, [*moved, *unchanged] or ["nothing rules it out"])

@@ -50,6 +50,15 @@ class Move(NamedTuple):
     after: float
     margin: float
 
+    @property
+    def shift(self) -> float:
+        """As a signed fraction of the larger level."""
+        return (self.after - self.before) / max(abs(self.after), abs(self.before))
+
+    def accounts_for(self, other: "Move") -> bool:
+        """Whether it went the same way, and at least half as far."""
+        return self.shift / other.shift >= 0.5
+
 
 @dataclass(frozen=True)
 class Chart:

@@ -1,18 +1,19 @@
 """The demo's last hours, and every operation of the cube on them."""
 
-import time
-
 import pytest
 
 from flowcube.simulation.demo import build_demo
 from flowcube.simulation.trials import fresh_installation
 from flowcube_dashboards.operations import alerts, changes, devices, explanations
 
+NOW = 1_740_830_520
+"""Fixed, because the simulated traffic and its bursts follow the clock."""
+
 
 @pytest.fixture(scope="module")
 def call(tmp_path_factory):
     with fresh_installation(tmp_path_factory.mktemp("demo")) as installation:
-        build_demo(installation, time.time(), hours=6)
+        build_demo(installation, NOW, hours=6)
         yield lambda operation, **fields: operation.run(installation, operation.request.model_validate(fields))
 
 

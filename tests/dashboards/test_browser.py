@@ -85,7 +85,8 @@ def test_from_a_false_alert_to_the_edit_behind_it(demo, visit):
     false = next(alert for alert in alerts if any(mark["severity"] == "breaking" for mark in alert["related"]))
     page = visit(demo, "/alerts")
     page.locator(f"a[href*='{false['id']}']").press("Enter")
-    expect(page.get_by_role("dialog")).to_contain_text("It was the measurement")
+    # The demo's traffic follows the time of day, so a burst can coincide with the edit and be a second cause.
+    expect(page.get_by_role("region", name="Cause 1")).to_contain_text("the measurement")
     page.get_by_role("region", name="Cause 1").get_by_role("link", name="measure.every").click()
     change = page.get_by_role("dialog", name="Change")
     expect(change).to_contain_text("Store fewer windows")
