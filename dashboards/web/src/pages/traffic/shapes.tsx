@@ -69,6 +69,8 @@ export function Sankey({ answer, onField }: { answer: Answer; onField: (field: s
 
 export function Sizes({ answer }: { answer: Answer }) {
   const { unit } = scaleOf(answer);
+  // Bars on a logarithmic axis start from 1 unless told otherwise, and a mean can be less.
+  const fewest = Math.min(1, ...answer.sizes.map(({ flows }) => flows || 1));
   return (
     <Chart
       label="How many flows there are of each size"
@@ -76,8 +78,13 @@ export function Sizes({ answer }: { answer: Answer }) {
         grid: { top: 36 },
         tooltip: { trigger: "axis", valueFormatter: (flows) => quantity(Number(flows), "flows") },
         xAxis: { type: "category", data: answer.sizes.map(({ size }) => `≥ ${quantity(size, unit)}`) },
-        yAxis: { type: "log", name: "flows per window", axisLabel: { formatter: (flows: number) => quantity(flows) } },
-        series: { type: "bar", startValue: 0.01, data: answer.sizes.map(({ flows }) => flows || null) } as never,
+        yAxis: {
+          type: "log",
+          startValue: 10 ** Math.floor(Math.log10(fewest / 2)),
+          name: "flows per window",
+          axisLabel: { formatter: (flows: number) => quantity(flows) },
+        },
+        series: { type: "bar", data: answer.sizes.map(({ flows }) => flows || null) },
       }}
     />
   );
