@@ -5,10 +5,10 @@ import { Empty, Loaded } from "../parts/Loaded";
 import { Card, Page } from "../parts/layout";
 import { Share, type Tone } from "../parts/marks";
 import { Table } from "../parts/Table";
-import { between, REFRESH } from "../state/range";
+import { REFRESH } from "../state/range";
 import { href, useView } from "../state/view";
 import { count, memory, percent, quantity } from "../text/numbers";
-import { ago, clock, millis } from "../text/time";
+import { ago, clock, iso, millis } from "../text/time";
 import { AlertTable, Flagged } from "./Alerts";
 import { ChangesetTable } from "./intents/Changesets";
 import { type Answer, keyText, rates, scaleOf } from "./traffic/answer";
@@ -66,7 +66,7 @@ function Summary({ main, intents }: { main: Stored; intents: Stored[] }) {
   const hour = Math.floor(millis(end) / 3_600_000) * 3_600_000;
   const recent = view.get("from")
     ? {}
-    : { start: between(Math.max(millis(main.meanings[0]?.start ?? main.start), hour - HOURS * 3_600_000), hour).from };
+    : { start: iso(Math.max(millis(main.meanings[0]?.start ?? main.start), hour - HOURS * 3_600_000)) };
   const { answer, annotations } = useTraffic({ intent, limit: 6, series: 6, ...recent });
   const alerts = useGet("/api/alerts", { state: "firing" }, LIVE);
   const devices = useGet("/api/devices", { limit: 1 }, LIVE).data;

@@ -9,32 +9,32 @@ interface Titled {
   children: ReactNode;
 }
 
-export function Page({ title, note, tools, children }: Titled & { title: string }) {
+function Heading({ level: Level, title, note, tools }: Omit<Titled, "children"> & { level: "h1" | "h2" }) {
+  return (
+    <header className="heading">
+      <div>
+        <Level>{title}</Level>
+        {note && <p className="muted">{note}</p>}
+      </div>
+      <div className="row">{tools}</div>
+    </header>
+  );
+}
+
+export function Page({ children, ...heading }: Titled & { title: string }) {
   return (
     <>
-      <title>{`${title} · flowcube`}</title>
-      <header className="heading">
-        <div>
-          <h1>{title}</h1>
-          {note && <p className="muted">{note}</p>}
-        </div>
-        <div className="row">{tools}</div>
-      </header>
+      <title>{`${heading.title} · flowcube`}</title>
+      <Heading level="h1" {...heading} />
       {children}
     </>
   );
 }
 
-export function Card({ title, note, tools, children }: Titled) {
+export function Card({ children, ...heading }: Titled) {
   return (
     <section className="card">
-      <header className="heading">
-        <div>
-          <h2>{title}</h2>
-          {note && <p className="muted">{note}</p>}
-        </div>
-        <div className="row">{tools}</div>
-      </header>
+      <Heading level="h2" {...heading} />
       {children}
     </section>
   );

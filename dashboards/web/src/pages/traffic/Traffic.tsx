@@ -1,5 +1,5 @@
 import { Link, useLocation } from "wouter";
-import { useGet } from "../../api/client";
+import { type Schemas, useGet } from "../../api/client";
 import { Empty, Failure, Loaded } from "../../parts/Loaded";
 import { Card, Choose, Page, Tabs } from "../../parts/layout";
 import { Badge, When } from "../../parts/marks";
@@ -35,12 +35,11 @@ type Reading = ReturnType<typeof useTraffic>;
 export function useDrawable() {
   const stored = useGet("/api/traffic/stored", {}, { every: REFRESH });
   const applied = useGet("/api/intents");
-  const listsTop = (index: number) => Number(stored.data?.intents[index]?.meanings[0]?.kind === "top");
-  const width = (index: number) => listsTop(index) * (stored.data?.intents[index]?.meanings[0]?.key.length ?? 0);
-  const intents = stored.data?.intents ?? [];
-  const order = [...intents.keys()].sort((a, b) => width(b) - width(a));
+  const width = ({ meanings: [current] }: Schemas["StoredIntent"]) =>
+    current?.kind === "top" ? current.key.length : 0;
+  const measured = stored.data?.intents.toSorted((a, b) => width(b) - width(a)).map(({ intent }) => intent) ?? [];
   const derived = applied.data?.intents.filter(({ measure }) => measure === "derive").map(({ intent }) => intent) ?? [];
-  return { stored, names: intents.length ? [...order.map((index) => intents[index]?.intent ?? ""), ...derived] : [] };
+  return { stored, names: measured.length ? [...measured, ...derived] : [] };
 }
 
 export function Traffic() {
